@@ -1,0 +1,1 @@
+//! The servers' binary log: dump connections, events and files.

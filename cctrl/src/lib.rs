@@ -1,0 +1,1 @@
+//! cctrl, Scheelite's operator shell.

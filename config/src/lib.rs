@@ -1,0 +1,5 @@
+//! Scheelite's configuration file and its validation.
+
+mod model;
+
+pub use model::*;

@@ -1,0 +1,73 @@
+//! The configuration, once read and found valid.
+
+use scheelite_proto::{NodeName, ServiceName};
+use std::{fmt, path::PathBuf, time::Duration};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Config {
+    /// The file that it was read from.
+    pub path: PathBuf,
+    pub service: ServiceName,
+    /// `node`, else the member that has this host's name. An operator's workstation has none.
+    pub local: Option<NodeName>,
+    /// `master`: the primary of generation 1. After that the roles are in Raft.
+    pub first_primary: NodeName,
+    /// `members` in their order, witnesses included.
+    pub members: Vec<Member>,
+    /// `event-scheduler`: whether the primary runs scheduled events.
+    pub event_scheduler: bool,
+    /// `silence-timeout`: how long an agent may go unheard before it counts as gone.
+    pub silence_timeout: Duration,
+    /// `switch-timeout`: how long a switch may keep writes frozen before it goes back.
+    pub switch_timeout: Duration,
+    /// `thl-file-size`, in bytes.
+    pub thl_file_size: u64,
+    /// `raft-snapshot-entries`: how many Raft entries lie between two snapshots.
+    pub raft_snapshot_entries: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Member {
+    pub name: NodeName,
+    /// `host:port`, from `address` and `manager-port`.
+    pub manager_address: String,
+    /// `host:port`, from `address` and `agent-port`.
+    pub agent_address: String,
+    /// `data-directory` with the service's name appended.
+    pub data_dir: PathBuf,
+    /// `thl-directory` with the service's name appended, else `thl` inside `data_dir`.
+    pub thl_dir: PathBuf,
+    /// None on a witness.
+    pub database: Option<Database>,
+}
+
+/// How a member's agent reaches its own server.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Database {
+    pub host: String,
+    pub port: u16,
+    pub user: String,
+    pub password: Secret,
+}
+
+/// Text that stays out of logs and messages.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(pub(crate) String);
+
+impl Secret {
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<hidden>")
+    }
+}
+
+impl Config {
+    pub fn member(&self, name: &NodeName) -> Option<&Member> {
+        self.members.iter().find(|member| member.name == *name)
+    }
+}

@@ -1,0 +1,1 @@
+//! Raft: openraft over gRPC, stored in sled.

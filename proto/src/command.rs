@@ -1,0 +1,99 @@
+//! What operators ask of a manager, and what they hear back.
+
+use crate::{NodeName, OperationId, Policy};
+use std::time::Duration;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CommandRequest {
+    pub command: Command,
+    /// `user@host`, for the audit log.
+    pub actor: String,
+    /// Override the safety checks that can be overridden.
+    pub force: bool,
+    /// Any question has been answered with yes.
+    pub confirmed: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Command {
+    SetPolicy(Policy),
+    Replicator(NodeName, ReplicatorAction),
+    Datasource(NodeName, DatasourceAction),
+    /// Repair every node that is out of service.
+    Recover,
+    Switch(Option<NodeName>),
+    Failover(Option<NodeName>),
+    Heartbeat,
+    Wait(Condition, Duration),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ReplicatorAction {
+    Online,
+    Offline,
+    Restart,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DatasourceAction {
+    Online,
+    Offline,
+    Shun,
+    Welcome,
+    Recover,
+    Fail,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Condition {
+    /// The node's datasource, replicator and server are online; a primary also takes writes.
+    Online(NodeName),
+    /// The node has applied everything that the primary had written when the wait began.
+    CaughtUp(NodeName),
+    Protected,
+    /// No operation runs. The steps of a running one are reported, and its failure is the wait's.
+    Operation,
+}
+
+/// One message of a command's reply. `Done`, `Failed` and `Question` end it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Progress {
+    /// From here on the work is journalled, and goes on whether or not anyone listens.
+    Started(OperationId),
+    Step(String),
+    Done(String),
+    Failed(Failure),
+    /// Nothing was changed. To go on after this warning, send the request again, confirmed.
+    Question(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// The cause and the next step.
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum FailureKind {
+    UnknownHost,
+    /// The command makes no sense, or is not safe, in this state. Nothing was changed.
+    Refused,
+    /// Another operation is running.
+    Busy,
+    NoMajority,
+    TimedOut,
+    /// It was tried and did not work.
+    Unsuccessful,
+}
+
+impl FailureKind {
+    pub fn because(self, message: impl Into<String>) -> Failure {
+        Failure {
+            kind: self,
+            message: message.into(),
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! The gRPC contracts, their conversion to the vocabulary, and how programs connect.
+
+mod commands;
+mod messages;
+mod transport;
+mod wire;
+
+pub use transport::*;
+pub use wire::{FromWire, IntoWire, WireError};
+
+/// The generated messages, clients and servers.
+#[allow(clippy::large_enum_variant)]
+pub mod pb {
+    tonic::include_proto!("scheelite.v1");
+}

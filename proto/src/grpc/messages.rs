@@ -1,0 +1,71 @@
+//! The structs and enums whose protobuf twins have the same names and members.
+
+use super::pb;
+use super::wire::{FromWire, IntoWire, WireError, convert, required};
+
+macro_rules! structs {
+    ($($name:ident { $($field:ident),* })*) => {$(
+        convert!(
+            crate::$name as pb::$name,
+            |value| pb::$name { $($field: value.$field.into_wire()),* },
+            |wire| Ok(Self { $($field: FromWire::from_wire(wire.$field)?),* })
+        );
+        required!($name);
+    )*};
+}
+
+macro_rules! enums {
+    ($($name:ident { $($variant:ident),* })*) => {$(
+        convert!(
+            crate::$name as i32,
+            |value| match value { $(Self::$variant => pb::$name::$variant.into()),* },
+            |wire| match pb::$name::try_from(wire) {
+                $(Ok(pb::$name::$variant) => Ok(Self::$variant),)*
+                Ok(pb::$name::Unspecified) | Err(_) => Err(WireError::Unknown(stringify!($name), wire)),
+            }
+        );
+    )*};
+}
+
+structs! {
+    Admission { agent, founding }
+    AgentReport {
+        agent, revision, sealed, given_up, standing, replicator, log_fault, apply_fault,
+        first_stored, last_stored, committed, applied, latency_millis, upstream, followers, server,
+        stopping, uptime_millis
+    }
+    CommandRequest { command, actor, force, confirmed }
+    Directive { revision, generation, history, policy, members, grant, writes_allowed }
+    Duty { node, admission, replicator_online, restarts, led }
+    Event { number, time, actor, operation, alarm, text }
+    Failure { kind, message }
+    Fault { seqno, message }
+    History { reigns }
+    Link { seqno, generation, source, position }
+    NodeView {
+        name, role, state, cause, since, status, reasons, manager_address, manager_online, agent
+    }
+    OperationView { id, description, step }
+    Reign { generation, primary, epoch, start, end }
+    RejoinAnswer { obstacle }
+    SealAnswer { standing, last, drained }
+    ServerReport { state, error, incarnation, writable, semi_sync, findings }
+    ServiceView {
+        service, manager, coordinator, stale, policy, protection, protection_reason, generation,
+        epoch, primary, operation, alarms, nodes
+    }
+}
+
+enums! {
+    DatasourceAction { Online, Offline, Shun, Welcome, Recover, Fail }
+    DatasourceState { Online, Offline, Failed, Shunned }
+    FailureKind { UnknownHost, Refused, Busy, NoMajority, TimedOut, Unsuccessful }
+    NodeStatus { Ok, Warn, Diminished, Critical, Shunned, Unknown }
+    Policy { Automatic, Manual, Maintenance }
+    ProtectionState { Protected, Unprotected, Starting }
+    ReplicatorAction { Online, Offline, Restart }
+    ReplicatorState { Start, Synchronizing, Online, GoingOffline, Offline, Error }
+    Role { Primary, Replica, Witness }
+    ServerState { Unknown, Online, Stopped, Refusing, Unresponsive }
+    Standing { Unadmitted, Refilling, Whole }
+}

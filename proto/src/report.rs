@@ -1,0 +1,71 @@
+//! What an agent tells the managers about itself and its server.
+
+use crate::{
+    AgentId, Generation, Grant, Incarnation, Link, NodeName, ReplicatorState, Revision, Seqno,
+    ServerState, Standing,
+};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct AgentReport {
+    pub agent: AgentId,
+    /// The directive that the rest of this report reflects.
+    pub revision: Revision,
+    pub sealed: Generation,
+    /// The highest grant that the agent will never use again.
+    pub given_up: Grant,
+    pub standing: Standing,
+    pub replicator: ReplicatorState,
+    /// Why extracting or storing stopped.
+    pub log_fault: Option<Fault>,
+    /// Why applying stopped. The log is still stored.
+    pub apply_fault: Option<Fault>,
+    pub first_stored: Option<Seqno>,
+    pub last_stored: Option<Link>,
+    pub committed: Option<Seqno>,
+    /// On a primary, the last transaction extracted.
+    pub applied: Option<Link>,
+    /// From the source's commit to `applied`; unknown while the stream is down.
+    pub latency_millis: Option<u64>,
+    /// The primary that it is receiving from.
+    pub upstream: Option<NodeName>,
+    /// On a primary, the logs that are receiving from it.
+    pub followers: Vec<NodeName>,
+    pub server: ServerReport,
+    /// The agent was asked to end.
+    pub stopping: bool,
+    pub uptime_millis: u64,
+}
+
+impl AgentReport {
+    pub fn stored_seqno(&self) -> Option<Seqno> {
+        self.last_stored.as_ref().map(|link| link.seqno)
+    }
+
+    pub fn applied_seqno(&self) -> Option<Seqno> {
+        self.applied.as_ref().map(|link| link.seqno)
+    }
+
+    pub fn fault(&self) -> Option<&Fault> {
+        self.log_fault.as_ref().or(self.apply_fault.as_ref())
+    }
+}
+
+/// An error that stops part of the replicator until it is put online again.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fault {
+    pub seqno: Option<Seqno>,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ServerReport {
+    pub state: ServerState,
+    /// The last error, unless the state is online.
+    pub error: Option<String>,
+    pub incarnation: Incarnation,
+    pub writable: bool,
+    /// Commits wait for the agent.
+    pub semi_sync: bool,
+    /// Settings that make it unfit to be a primary, each naming the variable and the value needed.
+    pub findings: Vec<String>,
+}

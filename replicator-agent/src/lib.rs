@@ -1,0 +1,1 @@
+//! Scheelite's agent: extracts, ships and applies the log, and operates the local server.

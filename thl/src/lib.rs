@@ -1,0 +1,1 @@
+//! The transaction history log on disk.
