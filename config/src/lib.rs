@@ -1,5 +1,115 @@
-//! Scheelite's configuration file and its validation.
+//! Scheelite's configuration file and its validation, and the command-line habits that every
+//! program shares.
+//!
+//! A file passes through `ini` (lines), `settings` (which section speaks for whom) and `resolve`
+//! (the rules between keys). Only [`locate`] and [`Config::load`] touch the outside world.
 
+mod error;
+mod flags;
+mod host;
+mod ini;
+mod keys;
 mod model;
+mod resolve;
+mod settings;
+mod suggest;
+mod values;
 
+pub use error::{ConfigError, Problem};
+pub use flags::long_flags;
 pub use model::*;
+pub use suggest::suggest;
+
+use error::Fault;
+use host::Host;
+use keys::Key;
+use std::{
+    env,
+    ffi::OsString,
+    fs::File,
+    io::{self, Read},
+    path::{self, Path, PathBuf},
+};
+
+const LARGEST_FILE: usize = 1 << 20;
+
+/// The file to read: `-conf`, else `$SCHEELITE_CONFIG`, else `/etc/scheelite/scheelite.ini`.
+pub fn locate(flag: Option<&Path>) -> PathBuf {
+    choose(flag, env::var_os("SCHEELITE_CONFIG"))
+}
+
+fn choose(flag: Option<&Path>, variable: Option<OsString>) -> PathBuf {
+    let variable = variable.filter(|path| !path.is_empty());
+    flag.map(Path::to_owned)
+        .or(variable.map(PathBuf::from))
+        .unwrap_or_else(|| "/etc/scheelite/scheelite.ini".into())
+}
+
+impl Config {
+    /// Reads and validates a file. Every path in the result is absolute.
+    pub fn load(path: &Path) -> Result<Config, ConfigError> {
+        let refuse = |problem| Fault::from(problem).in_file(path);
+        let unreadable = |error: io::Error| refuse(Problem::Unreadable(error.to_string()));
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes))
+            .map_err(unreadable)?;
+        if bytes.len() > LARGEST_FILE {
+            return Err(refuse(Problem::TooLarge));
+        }
+        let text = String::from_utf8(bytes).map_err(|_| refuse(Problem::NotUtf8))?;
+        let path = path::absolute(path).map_err(unreadable)?;
+        Self::parse(&path, &text, &gethostname::gethostname().to_string_lossy())
+    }
+
+    /// Validates `text` as the content of `path`, seen from the host called `hostname`.
+    pub fn parse(path: &Path, text: &str, hostname: &str) -> Result<Config, ConfigError> {
+        if text.len() > LARGEST_FILE {
+            return Err(Fault::from(Problem::TooLarge).in_file(path));
+        }
+        ini::read(text)
+            .and_then(settings::Settings::new)
+            .and_then(|settings| resolve::config(&settings, path, hostname))
+            .map_err(|fault| fault.in_file(path))
+    }
+
+    /// The local member, provided that a daemon may start with this configuration.
+    pub fn daemon_member(&self) -> Result<&Member, ConfigError> {
+        let refuse = |key, problem| {
+            let fault = Fault::from(problem).section(self.service.as_str());
+            fault.key(key).in_file(&self.path)
+        };
+        let Some(local) = self.local.as_ref().and_then(|name| self.member(name)) else {
+            let members = self.members.iter().map(|member| member.name.clone());
+            return Err(refuse(Key::Node, Problem::NoLocalMember(members.collect())));
+        };
+        let remote = self.members.iter().find(|member| {
+            !Host::of_endpoint(&member.manager_address).is_some_and(|host| host.is_loopback())
+        });
+        match remote {
+            Some(member) if !self.allow_insecure_network => {
+                let problem = Problem::InsecureNetwork {
+                    member: member.name.clone(),
+                    address: member.manager_address.clone(),
+                };
+                Err(refuse(Key::AllowInsecureNetwork, problem))
+            }
+            _ => Ok(local),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flag_beats_the_variable_which_beats_the_default() {
+        let variable = |text: &str| Some(OsString::from(text));
+        let default = Path::new("/etc/scheelite/scheelite.ini");
+        assert_eq!(choose(Some(Path::new("a")), variable("b")), Path::new("a"));
+        assert_eq!(choose(None, variable("b")), Path::new("b"));
+        assert_eq!(choose(None, variable("")), default);
+        assert_eq!(choose(None, None), default);
+    }
+}

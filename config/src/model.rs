@@ -24,6 +24,8 @@ pub struct Config {
     pub thl_file_size: u64,
     /// `raft-snapshot-entries`: how many Raft entries lie between two snapshots.
     pub raft_snapshot_entries: u64,
+    /// `allow-insecure-network`: whether daemons may talk beyond loopback without TLS.
+    pub allow_insecure_network: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

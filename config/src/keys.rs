@@ -1,0 +1,144 @@
+//! Every key, where it may stand, and its default.
+
+use crate::{Problem, suggest};
+use strum::VariantNames;
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    VariantNames,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Key {
+    Topology,
+    #[strum(to_string = "master", serialize = "primary")]
+    Master,
+    Members,
+    Witnesses,
+    Node,
+    Durability,
+    EventScheduler,
+    SilenceTimeout,
+    SwitchTimeout,
+    ThlFileSize,
+    RaftSnapshotEntries,
+    AllowInsecureNetwork,
+    Address,
+    ManagerPort,
+    AgentPort,
+    DataDirectory,
+    ThlDirectory,
+    ReplicationHost,
+    ReplicationPort,
+    ReplicationUser,
+    ReplicationPassword,
+}
+
+impl Key {
+    pub fn find(typed: &str) -> Result<Self, Problem> {
+        let name = typed.to_ascii_lowercase().replace('_', "-");
+        name.parse().map_err(|_| {
+            let known = Self::VARIANTS.iter().copied().chain(["primary"]);
+            let suggestion = suggest(&name, known).map(|key| format!("`{key}`"));
+            Problem::UnknownKey { suggestion }
+        })
+    }
+
+    /// Whether members may differ in it.
+    pub fn is_per_host(self) -> bool {
+        self.is_free_text()
+            || matches!(
+                self,
+                Self::Address
+                    | Self::ManagerPort
+                    | Self::AgentPort
+                    | Self::ReplicationHost
+                    | Self::ReplicationPort
+            )
+    }
+
+    /// Whether `#`, `;` and `,` can be part of its value.
+    pub fn is_free_text(self) -> bool {
+        matches!(
+            self,
+            Self::DataDirectory
+                | Self::ThlDirectory
+                | Self::ReplicationUser
+                | Self::ReplicationPassword
+        )
+    }
+
+    pub fn default_text(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Topology => "clustered",
+            Self::Durability => "quorum",
+            Self::EventScheduler => "true",
+            Self::SilenceTimeout => "1500ms",
+            Self::SwitchTimeout => "10s",
+            Self::ThlFileSize => "100000000",
+            Self::RaftSnapshotEntries => "1000",
+            Self::AllowInsecureNetwork => "false",
+            Self::ManagerPort => "9997",
+            Self::AgentPort => "2112",
+            Self::DataDirectory => "/var/lib/scheelite",
+            Self::ReplicationHost => "127.0.0.1",
+            Self::ReplicationPort => "3306",
+            Self::Master
+            | Self::Members
+            | Self::Witnesses
+            | Self::Node
+            | Self::Address
+            | Self::ThlDirectory
+            | Self::ReplicationUser
+            | Self::ReplicationPassword => return None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Config;
+    use std::path::Path;
+
+    const MANUAL: &str = include_str!("../../docs/configuration.md");
+
+    /// The key and the literal default, if any, of each row of the table under `heading`.
+    fn documented(heading: &str) -> Vec<(&'static str, Option<&'static str>)> {
+        let literal = |cell: &'static str| cell.trim().strip_prefix('`')?.strip_suffix('`');
+        let (_, section) = MANUAL.split_once(heading).unwrap();
+        let rows = section.split("\n## ").next().unwrap().lines();
+        rows.filter_map(|row| {
+            let mut cells = row.strip_prefix('|')?.split('|');
+            Some((literal(cells.next()?)?, literal(cells.next()?)))
+        })
+        .collect()
+    }
+
+    #[test]
+    fn the_manual_lists_the_same_keys_and_defaults() {
+        for (heading, per_host) in [("## Service keys", false), ("## Host keys", true)] {
+            let keys = Key::VARIANTS.iter().map(|name| Key::find(name).unwrap());
+            let coded: Vec<_> = keys
+                .filter(|key| key.is_per_host() == per_host)
+                .map(|key| (key.into(), key.default_text()))
+                .collect();
+            assert_eq!(documented(heading), coded);
+        }
+    }
+
+    #[test]
+    fn a_daemon_can_start_on_the_example_in_the_manual() {
+        let (_, rest) = MANUAL.split_once("```ini\n").unwrap();
+        let (example, _) = rest.split_once("```").unwrap();
+        let config = Config::parse(Path::new("scheelite.ini"), example, "db2").unwrap();
+        let member = config.daemon_member().unwrap();
+        assert_eq!(member.agent_address, "10.0.0.12:2112");
+    }
+}

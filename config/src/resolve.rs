@@ -1,0 +1,166 @@
+//! From settings to a [`Config`]: the rules that hold between keys.
+
+use crate::{
+    Config, Database, Member, Problem,
+    error::Fault,
+    host::Host,
+    keys::Key,
+    settings::{Scope, Settings},
+    values::{self, MOST_MEMBERS},
+};
+use scheelite_proto::NodeName;
+use std::path::Path;
+
+pub(crate) fn config(settings: &Settings, path: &Path, hostname: &str) -> Result<Config, Fault> {
+    let scope = settings.scope(None);
+    scope.get(Key::Topology, values::topology)?;
+    scope.get(Key::Durability, values::durability)?;
+    let roster = Roster::read(&scope)?;
+    settings.check_hosts(&roster.members)?;
+    Ok(Config {
+        path: path.to_owned(),
+        service: settings.service.clone(),
+        local: roster.local(&scope, hostname)?,
+        first_primary: roster.first_primary(&scope)?,
+        members: members(settings, &roster, path.parent().unwrap_or(path))?,
+        event_scheduler: scope.get(Key::EventScheduler, values::boolean)?,
+        silence_timeout: scope.get(Key::SilenceTimeout, values::timeout(500))?,
+        switch_timeout: scope.get(Key::SwitchTimeout, values::timeout(1))?,
+        thl_file_size: scope.get(Key::ThlFileSize, values::file_size)?,
+        raft_snapshot_entries: scope.get(Key::RaftSnapshotEntries, values::snapshot_entries)?,
+        allow_insecure_network: scope.get(Key::AllowInsecureNetwork, values::boolean)?,
+    })
+}
+
+struct Roster {
+    /// Witnesses included.
+    members: Vec<NodeName>,
+    witnesses: Vec<NodeName>,
+}
+
+impl Roster {
+    fn read(scope: &Scope) -> Result<Self, Fault> {
+        let mut members = scope.get(Key::Members, values::names)?;
+        let witnesses = scope
+            .optional(Key::Witnesses, values::names)?
+            .unwrap_or_default();
+        for witness in &witnesses {
+            if !members.contains(witness) {
+                members.push(witness.clone());
+            }
+        }
+        if members.len() > MOST_MEMBERS {
+            let problem = Problem::TooManyMembers { most: MOST_MEMBERS };
+            return Err(scope.blame(Key::Witnesses, problem));
+        }
+        let databases = members.len() - witnesses.len();
+        if members.len() < 3 || databases < 2 {
+            let members = members.len();
+            return Err(scope.blame(Key::Members, Problem::NoQuorum { members, databases }));
+        }
+        Ok(Self { members, witnesses })
+    }
+
+    fn require(&self, scope: &Scope, key: Key, name: NodeName) -> Result<NodeName, Fault> {
+        if self.members.contains(&name) {
+            return Ok(name);
+        }
+        let members = self.members.clone();
+        Err(scope.blame(key, Problem::NotAMember { name, members }))
+    }
+
+    fn first_primary(&self, scope: &Scope) -> Result<NodeName, Fault> {
+        let name = scope.get(Key::Master, values::name)?;
+        if self.witnesses.contains(&name) {
+            return Err(scope.blame(Key::Master, Problem::WitnessAsPrimary(name)));
+        }
+        self.require(scope, Key::Master, name)
+    }
+
+    fn local(&self, scope: &Scope, hostname: &str) -> Result<Option<NodeName>, Fault> {
+        if let Some(name) = scope.optional(Key::Node, values::name)? {
+            return self.require(scope, Key::Node, name).map(Some);
+        }
+        let named = |text: &str| text.parse().ok().filter(|name| self.members.contains(name));
+        Ok(named(hostname).or_else(|| named(hostname.split_once('.')?.0)))
+    }
+}
+
+/// `base` is the directory that holds the file.
+fn members(settings: &Settings, roster: &Roster, base: &Path) -> Result<Vec<Member>, Fault> {
+    let service = settings.service.as_str();
+    let mut listeners = Listeners::default();
+    let member = |name: &NodeName| {
+        let scope = settings.scope(Some(name));
+        let host = address(&scope, name)?;
+        let data = scope.get(Key::DataDirectory, values::directory)?;
+        let data_dir = base.join(data).join(service);
+        let thl_dir = match scope.optional(Key::ThlDirectory, values::directory)? {
+            Some(thl) => base.join(thl).join(service),
+            None => data_dir.join("thl"),
+        };
+        Ok(Member {
+            name: name.clone(),
+            manager_address: listeners.claim(&scope, name, &host, Key::ManagerPort)?,
+            agent_address: listeners.claim(&scope, name, &host, Key::AgentPort)?,
+            data_dir,
+            thl_dir,
+            database: database(&scope, roster.witnesses.contains(name))?,
+        })
+    };
+    roster.members.iter().map(member).collect()
+}
+
+fn address(scope: &Scope, member: &NodeName) -> Result<Host, Fault> {
+    match scope.optional(Key::Address, Host::parse)? {
+        Some(host) => Ok(host),
+        None => Host::parse(member.as_str()).map_err(|problem| scope.blame(Key::Address, problem)),
+    }
+}
+
+/// A witness needs none of these keys, but those that it is given must be valid.
+fn database(scope: &Scope, witness: bool) -> Result<Option<Database>, Fault> {
+    let host = scope.get(Key::ReplicationHost, Host::parse)?.to_string();
+    let port = scope.get(Key::ReplicationPort, values::port)?;
+    let user = scope.optional(Key::ReplicationUser, values::user)?;
+    let password = scope.optional(Key::ReplicationPassword, values::password)?;
+    if witness {
+        return Ok(None);
+    }
+    let missing = |key| scope.blame(key, Problem::Missing);
+    Ok(Some(Database {
+        host,
+        port,
+        user: user.ok_or_else(|| missing(Key::ReplicationUser))?,
+        password: password.ok_or_else(|| missing(Key::ReplicationPassword))?,
+    }))
+}
+
+/// The places taken so far, each with the member and the key that took it.
+#[derive(Default)]
+struct Listeners(Vec<((Host, u16), NodeName, Key)>);
+
+impl Listeners {
+    /// Takes the port that `key` gives, and returns `host:port`.
+    fn claim(
+        &mut self,
+        scope: &Scope,
+        member: &NodeName,
+        host: &Host,
+        key: Key,
+    ) -> Result<String, Fault> {
+        let port = scope.get(key, values::port)?;
+        let place = (host.canonical(), port);
+        if let Some((_, other, other_key)) = self.0.iter().find(|(taken, ..)| *taken == place) {
+            let problem = Problem::AddressInUse {
+                member: member.clone(),
+                address: host.endpoint(port),
+                other: other.clone(),
+                other_key: other_key.into(),
+            };
+            return Err(scope.blame(key, problem));
+        }
+        self.0.push((place, member.clone(), key));
+        Ok(host.endpoint(port))
+    }
+}

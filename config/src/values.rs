@@ -1,0 +1,145 @@
+//! One parser for each kind of value.
+
+use crate::{Problem, Secret, ini::unquote};
+use scheelite_proto::{NodeName, ParseError};
+use std::{path::PathBuf, time::Duration};
+
+pub(crate) const MOST_MEMBERS: usize = 15;
+const SMALLEST_THL_FILE: u64 = 4096;
+const FEWEST_SNAPSHOT_ENTRIES: u64 = 10;
+/// Deadlines are sums of these and the clock, and must not overflow.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+
+impl From<ParseError> for Problem {
+    fn from(error: ParseError) -> Self {
+        Self::invalid(&error.text, error.expected)
+    }
+}
+
+pub(crate) fn name(text: &str) -> Result<NodeName, Problem> {
+    Ok(text.parse()?)
+}
+
+pub(crate) fn names(text: &str) -> Result<Vec<NodeName>, Problem> {
+    let mut names = Vec::new();
+    for item in text.split(',').map(unquote).filter(|item| !item.is_empty()) {
+        if item.contains(char::is_whitespace) {
+            return Err(Problem::invalid(
+                item,
+                "one name; separate names with commas",
+            ));
+        }
+        let name = name(item)?;
+        if names.contains(&name) {
+            return Err(Problem::ListedTwice(name));
+        }
+        if names.len() == MOST_MEMBERS {
+            return Err(Problem::TooManyMembers { most: MOST_MEMBERS });
+        }
+        names.push(name);
+    }
+    Ok(names)
+}
+
+pub(crate) fn topology(text: &str) -> Result<(), Problem> {
+    match text.to_ascii_lowercase().as_str() {
+        "clustered" => Ok(()),
+        _ => Err(Problem::invalid(
+            text,
+            "a supported topology; use clustered",
+        )),
+    }
+}
+
+pub(crate) fn durability(text: &str) -> Result<(), Problem> {
+    let value = text.to_ascii_lowercase();
+    match value.as_str() {
+        "quorum" => Ok(()),
+        "strict" | "async" => Err(Problem::Unsupported {
+            value,
+            instead: "quorum",
+        }),
+        _ => Err(Problem::invalid(text, "a durability; use quorum")),
+    }
+}
+
+pub(crate) fn boolean(text: &str) -> Result<bool, Problem> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => Err(Problem::invalid(text, "true or false")),
+    }
+}
+
+pub(crate) fn timeout(least_millis: u64) -> impl Fn(&str) -> Result<Duration, Problem> {
+    let allowed = Duration::from_millis(least_millis)..=LONGEST_TIMEOUT;
+    move |text| {
+        let duration = humantime::parse_duration(&text.to_ascii_lowercase()).ok();
+        duration
+            .filter(|duration| allowed.contains(duration))
+            .ok_or_else(|| {
+                let expected =
+                    format!("a time from {least_millis}ms to 24h, with its unit, such as 2s");
+                Problem::invalid(text, expected)
+            })
+    }
+}
+
+/// A bare K, M or G counts in 1024s, as it does in `my.cnf`.
+pub(crate) fn file_size(text: &str) -> Result<u64, Problem> {
+    let bytes = || {
+        let digits = text.trim_end_matches(char::is_alphabetic);
+        let unit: u64 = match text.strip_prefix(digits)?.to_ascii_lowercase().as_str() {
+            "" | "b" => 1,
+            "kb" => 1_000,
+            "mb" => 1_000_000,
+            "gb" => 1_000_000_000,
+            "k" | "kib" => 1 << 10,
+            "m" | "mib" => 1 << 20,
+            "g" | "gib" => 1 << 30,
+            _ => return None,
+        };
+        unit.checked_mul(digits.trim_end().parse().ok()?)
+    };
+    bytes()
+        .filter(|bytes| *bytes >= SMALLEST_THL_FILE)
+        .ok_or_else(|| {
+            let expected =
+                format!("a size of at least {SMALLEST_THL_FILE} bytes, such as 65536 or 100MB");
+            Problem::invalid(text, expected)
+        })
+}
+
+pub(crate) fn snapshot_entries(text: &str) -> Result<u64, Problem> {
+    let entries = text.parse().ok();
+    entries
+        .filter(|entries| *entries >= FEWEST_SNAPSHOT_ENTRIES)
+        .ok_or_else(|| {
+            let expected = format!("a whole number of at least {FEWEST_SNAPSHOT_ENTRIES}");
+            Problem::invalid(text, expected)
+        })
+}
+
+pub(crate) fn port(text: &str) -> Result<u16, Problem> {
+    let port = text.parse().ok().filter(|port| *port != 0);
+    port.ok_or_else(|| Problem::invalid(text, "a port from 1 to 65535"))
+}
+
+pub(crate) fn directory(text: &str) -> Result<PathBuf, Problem> {
+    if text.is_empty() || text.starts_with(['~', '$']) || text.contains(char::is_control) {
+        let expected = "a directory; write its path out, as ~ and variables are not expanded";
+        return Err(Problem::invalid(text, expected));
+    }
+    Ok(text.into())
+}
+
+pub(crate) fn user(text: &str) -> Result<String, Problem> {
+    if text.is_empty() || text.contains(char::is_control) {
+        return Err(Problem::invalid(text, "the name of a database account"));
+    }
+    Ok(text.to_owned())
+}
+
+pub(crate) fn password(text: &str) -> Result<Secret, Problem> {
+    Ok(Secret(text.to_owned()))
+}
