@@ -1,1 +1,26 @@
-//! The servers' binary log: dump connections, events and files.
+//! MariaDB's binary log: dump connections, events and files. It knows nothing of clusters.
+//!
+//! [`dump`] and [`FileReader`] give the same checked events with the same positions. An
+//! [`Assembler`] finds the transactions among them, and a [`Splitter`] turns the bytes of stored
+//! transactions back into events. Whatever is not understood is an [`Error`], never skipped.
+
+mod assembler;
+mod context;
+mod dump;
+mod error;
+mod event;
+mod files;
+mod format;
+mod query;
+mod rows;
+mod splitter;
+
+pub use assembler::{Assembler, Place};
+pub use context::{AlterPhase, Context};
+pub use dump::{Acknowledger, Dump, DumpOptions, dump};
+pub use error::{Error, Fault};
+pub use event::{Event, EventKind, Located};
+pub use files::FileReader;
+pub use query::{Query, QueryKind};
+pub use rows::{Rows, TableMap};
+pub use splitter::Splitter;

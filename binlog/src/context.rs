@@ -1,0 +1,194 @@
+//! A query event's status variables: the session in which its statement ran.
+
+use crate::Fault;
+use mysql_common::io::ParseBuf;
+
+/// The status variables' codes.
+mod code {
+    pub const OPTIONS: u8 = 0;
+    pub const SQL_MODE: u8 = 1;
+    pub const TERMINATED_CATALOG: u8 = 2;
+    pub const AUTO_INCREMENT: u8 = 3;
+    pub const COLLATIONS: u8 = 4;
+    pub const TIME_ZONE: u8 = 5;
+    pub const CATALOG: u8 = 6;
+    pub const LC_TIME_NAMES: u8 = 7;
+    pub const DATABASE_COLLATION: u8 = 8;
+    pub const TABLES_FOR_UPDATE: u8 = 9;
+    pub const SOURCE_SIZE: u8 = 10;
+    pub const INVOKER: u8 = 11;
+    pub const MICROSECONDS: u8 = 128;
+    pub const XID: u8 = 129;
+    pub const GTID_FLAGS: u8 = 130;
+}
+
+/// Session variables, their bits in the options, and the value that a set bit stands for.
+const OPTIONS: [(&str, u32, bool); 7] = [
+    ("sql_auto_is_null", 1 << 14, true),
+    ("check_constraint_checks", 1 << 15, false),
+    ("explicit_defaults_for_timestamp", 1 << 24, true),
+    ("foreign_key_checks", 1 << 26, false),
+    ("unique_checks", 1 << 27, false),
+    ("sql_if_exists", 1 << 28, true),
+    ("system_versioning_insert_history", 1 << 30, true),
+];
+
+const ALTER_PHASES: [(u8, AlterPhase); 3] = [
+    (0x02, AlterPhase::Start),
+    (0x04, AlterPhase::Commit),
+    (0x08, AlterPhase::Rollback),
+];
+
+/// Under `binlog_alter_two_phase` an ALTER is logged twice: as it starts, and with its outcome.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AlterPhase {
+    Start,
+    Commit,
+    Rollback,
+}
+
+/// The session in which a statement ran on its source.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Context {
+    seconds: u32,
+    microseconds: u32,
+    thread: u32,
+    options: Option<u32>,
+    sql_mode: Option<u64>,
+    /// The increment and the offset.
+    auto_increment: Option<(u16, u16)>,
+    client_collation: Option<u16>,
+    connection_collation: Option<u16>,
+    server_collation: Option<u16>,
+    database_collation: Option<u16>,
+    time_zone: Option<Vec<u8>>,
+    lc_time_names: u16,
+    invoker: Option<(Vec<u8>, Vec<u8>)>,
+    alter_phase: Option<AlterPhase>,
+}
+
+impl Context {
+    pub(crate) fn parse(seconds: u32, thread: u32, status: &[u8]) -> Result<Self, Fault> {
+        let mut context = Self {
+            seconds,
+            thread,
+            ..Self::default()
+        };
+        let mut status = ParseBuf(status);
+        while let Some(code) = status.checked_eat_u8() {
+            // A value has no length of its own, so nothing after an unknown one can be read.
+            let known = context.read(code, &mut status);
+            if !known.ok_or(Fault::Malformed("query event"))? {
+                return Err(Fault::UnknownStatusVariable(code));
+            }
+        }
+        Ok(context)
+    }
+
+    /// Reads one value, and tells whether its code is known. None if the value is damaged.
+    fn read(&mut self, code: u8, status: &mut ParseBuf) -> Option<bool> {
+        match code {
+            code::OPTIONS => self.options = Some(status.checked_eat_u32_le()?),
+            code::SQL_MODE => self.sql_mode = Some(status.checked_eat_u64_le()?),
+            code::AUTO_INCREMENT => {
+                let increment = status.checked_eat_u16_le()?;
+                self.auto_increment = Some((increment, status.checked_eat_u16_le()?));
+            }
+            code::COLLATIONS => {
+                self.client_collation = Some(status.checked_eat_u16_le()?);
+                self.connection_collation = Some(status.checked_eat_u16_le()?);
+                self.server_collation = Some(status.checked_eat_u16_le()?);
+            }
+            code::TIME_ZONE => self.time_zone = Some(status.checked_eat_u8_str()?.to_vec()),
+            code::LC_TIME_NAMES => self.lc_time_names = status.checked_eat_u16_le()?,
+            code::DATABASE_COLLATION => {
+                self.database_collation = Some(status.checked_eat_u16_le()?);
+            }
+            code::INVOKER => {
+                let user = status.checked_eat_u8_str()?.to_vec();
+                self.invoker = Some((user, status.checked_eat_u8_str()?.to_vec()));
+            }
+            code::MICROSECONDS => {
+                self.microseconds = status.checked_eat_u24_le().filter(|&n| n < 1_000_000)?;
+            }
+            code::GTID_FLAGS => self.read_alter_phase(status)?,
+            // The rest have no bearing on what the statement does.
+            code::CATALOG => _ = status.checked_eat_u8_str()?,
+            code::TERMINATED_CATALOG => _ = (status.checked_eat_u8_str()?, status.checked_eat(1)?),
+            code::SOURCE_SIZE => _ = status.checked_eat(4)?,
+            code::TABLES_FOR_UPDATE | code::XID => _ = status.checked_eat(8)?,
+            _ => return Some(false),
+        }
+        Some(true)
+    }
+
+    fn read_alter_phase(&mut self, status: &mut ParseBuf) -> Option<()> {
+        let flags = status.checked_eat_u8()?;
+        let mut phases = ALTER_PHASES.into_iter();
+        self.alter_phase = phases.find_map(|(bit, phase)| (flags & bit != 0).then_some(phase));
+        if let Some(AlterPhase::Commit | AlterPhase::Rollback) = self.alter_phase {
+            let _sequence_number_of_start = status.checked_eat_u64_le()?;
+        }
+        Some(())
+    }
+
+    /// One `SET` statement, in ASCII, that recreates the source's session except for `autocommit`.
+    /// It sets every variable each time, so nothing carries over from an earlier statement.
+    ///
+    /// Select the default schema first: that resets `collation_database`, and the schema's name is
+    /// in UTF-8 whatever character set this chooses.
+    pub fn set_statement(&self) -> String {
+        let (increment, offset) = self.auto_increment.unwrap_or((1, 1));
+        let timestamp = format!("{}.{:06}", self.seconds, self.microseconds);
+        let client = self.client_collation.map(character_set_of);
+        let time_zone = self.time_zone.as_ref();
+        let time_zone = time_zone.map(|name| format!("X'{}'", hex::encode(name)));
+        let values = [
+            ("timestamp", timestamp),
+            ("pseudo_thread_id", self.thread.to_string()),
+            ("sql_mode", or_default(self.sql_mode)),
+            ("auto_increment_increment", increment.to_string()),
+            ("auto_increment_offset", offset.to_string()),
+            ("character_set_client", or_default(client)),
+            (
+                "collation_connection",
+                or_default(self.connection_collation),
+            ),
+            ("collation_server", or_default(self.server_collation)),
+            ("collation_database", or_default(self.database_collation)),
+            ("time_zone", or_default(time_zone)),
+            ("lc_time_names", self.lc_time_names.to_string()),
+        ];
+        let options = OPTIONS.map(|(name, bit, when_set)| {
+            let value = self.options.map(|bits| (bits & bit != 0) == when_set);
+            (name, or_default(value.map(u8::from)))
+        });
+        let assignments: Vec<_> = (values.iter().chain(&options))
+            .map(|(name, value)| format!("@@session.{name}={value}"))
+            .collect();
+        format!("SET {}", assignments.join(", "))
+    }
+
+    /// The user and host that `CURRENT_USER` stood for. A role has an empty host.
+    pub fn invoker(&self) -> Option<(&[u8], &[u8])> {
+        let (user, host) = self.invoker.as_ref()?;
+        Some((user, host))
+    }
+
+    pub fn two_phase_alter(&self) -> Option<AlterPhase> {
+        self.alter_phase
+    }
+}
+
+fn or_default(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "DEFAULT".to_owned(), |value| value.to_string())
+}
+
+/// After `SET NAMES .. COLLATE ..` the event holds that collation's number, but
+/// `character_set_client` takes only the number of a character set's default collation.
+fn character_set_of(collation: u16) -> String {
+    format!(
+        "(SELECT character_set_name FROM information_schema.collation_character_set_applicability \
+         WHERE id={collation})"
+    )
+}

@@ -1,0 +1,175 @@
+//! The handshake and authentication that come before a dump.
+
+use super::DumpOptions;
+use super::packets::{self, EOF, ERR, Incoming, MAX_PACKET, OK, Outgoing};
+use crate::Error;
+use bytes::Bytes;
+use mysql_common::auth::plugins::{self, AuthProc, ChallengeResponsePlugin};
+use mysql_common::constants::{CapabilityFlags, Command};
+use mysql_common::io::ParseBuf;
+use mysql_common::packets::{AuthPlugin, AuthSwitchRequest, HandshakePacket, HandshakeResponse};
+use scheelite_proto::BinlogPosition;
+
+const CAPABILITIES: CapabilityFlags = CapabilityFlags::CLIENT_PROTOCOL_41
+    .union(CapabilityFlags::CLIENT_SECURE_CONNECTION)
+    .union(CapabilityFlags::CLIENT_LONG_PASSWORD)
+    .union(CapabilityFlags::CLIENT_PLUGIN_AUTH);
+/// Tells mysql_common only that the server knows utf8mb4.
+const OLDEST_SERVER: (u16, u16, u16) = (5, 5, 3);
+/// Starts a further challenge from the same plugin.
+const MORE_DATA: u8 = 0x01;
+
+pub struct Session {
+    pub incoming: Incoming,
+    pub outgoing: Outgoing,
+    /// Named in errors.
+    from: BinlogPosition,
+}
+
+pub async fn log_in(options: &DumpOptions) -> Result<Session, Error> {
+    let (incoming, outgoing) = packets::connect(&options.host, options.port).await?;
+    let mut session = Session {
+        incoming,
+        outgoing,
+        from: options.from.clone(),
+    };
+    let exchange = session.greet(options).await?;
+    session.authenticate(exchange).await?;
+    Ok(session)
+}
+
+impl Session {
+    /// Runs a statement that returns no rows.
+    pub async fn execute(&mut self, sql: &str) -> Result<(), Error> {
+        let command = [&[Command::COM_QUERY as u8], sql.as_bytes()].concat();
+        self.outgoing.send_bytes(0, &command).await?;
+        match self.reply().await?.first() {
+            Some(&OK) => Ok(()),
+            _ => Err(Error::Protocol("an unexpected answer to a statement")),
+        }
+    }
+
+    async fn reply(&mut self) -> Result<Bytes, Error> {
+        let packet = self.incoming.receive().await?;
+        match packet.first() {
+            Some(&ERR) => Err(packets::server_error(&packet, &self.from)),
+            _ => Ok(packet),
+        }
+    }
+
+    async fn greet<'a>(&mut self, options: &'a DumpOptions) -> Result<Exchange<'a>, Error> {
+        let packet = self.reply().await?;
+        let greeting: HandshakePacket =
+            (ParseBuf(&packet).parse(())).map_err(|_| Error::Protocol("a malformed greeting"))?;
+        // The server asks for another plugin if the account needs one.
+        let plugin = AuthPlugin::MysqlNativePassword;
+        let nonce = greeting.nonce();
+        let mut exchange = Exchange::new(&plugin, &options.password, &nonce)?;
+        let response = HandshakeResponse::new(
+            exchange.answer(&nonce)?,
+            OLDEST_SERVER,
+            Some(options.user.as_bytes()),
+            None::<&[u8]>,
+            Some(plugin),
+            CAPABILITIES,
+            None,
+            MAX_PACKET,
+        );
+        let sequence = self.incoming.next_sequence();
+        self.outgoing.send(sequence, &response).await?;
+        Ok(exchange)
+    }
+
+    async fn authenticate(&mut self, mut exchange: Exchange<'_>) -> Result<(), Error> {
+        let malformed = || Error::Protocol("a malformed authentication packet");
+        loop {
+            let packet = self.reply().await?;
+            let answer = match &packet[..] {
+                [OK, ..] => return Ok(()),
+                [MORE_DATA, challenge @ ..] => exchange.answer(challenge)?,
+                [EOF, ..] => {
+                    let switch: AuthSwitchRequest =
+                        ParseBuf(&packet).parse(()).map_err(|_| malformed())?;
+                    let (plugin, nonce) = (switch.auth_plugin(), switch.plugin_data());
+                    exchange = Exchange::new(&plugin, exchange.secrets.password, nonce)?;
+                    exchange.answer(nonce)?
+                }
+                _ => return Err(malformed()),
+            };
+            if let Some(answer) = answer {
+                let sequence = self.incoming.next_sequence();
+                self.outgoing.send_bytes(sequence, &answer).await?;
+            }
+        }
+    }
+}
+
+/// The challenges and answers of one authentication plugin.
+struct Exchange<'a> {
+    plugin: String,
+    procedure: AuthProc,
+    secrets: Secrets<'a>,
+}
+
+impl<'a> Exchange<'a> {
+    fn new(plugin: &AuthPlugin, password: &'a str, nonce: &[u8]) -> Result<Self, Error> {
+        let name = String::from_utf8_lossy(plugin.as_bytes()).into_owned();
+        let procedure = match AuthProc::init(plugin) {
+            Ok(AuthProc::MysqlClearPassword(_) | AuthProc::MysqlOldPassword(_)) => {
+                return Err(refusal(&name, "it would expose the password"));
+            }
+            Ok(procedure) => procedure,
+            Err(_) => return Err(refusal(&name, UNSUPPORTED)),
+        };
+        let nonce = nonce.to_vec();
+        Ok(Self {
+            plugin: name,
+            procedure,
+            secrets: Secrets { password, nonce },
+        })
+    }
+
+    fn answer(&mut self, challenge: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        match self.procedure.run(&self.secrets, challenge) {
+            Ok(response) => Ok(response.data().map(<[u8]>::to_vec)),
+            Err(plugins::Error::FeatureRequired(_)) => Err(refusal(&self.plugin, UNSUPPORTED)),
+            Err(cause) => Err(refusal(&self.plugin, &cause.to_string())),
+        }
+    }
+}
+
+const UNSUPPORTED: &str = "it is not supported";
+
+fn refusal(plugin: &str, cause: &str) -> Error {
+    Error::Authentication {
+        plugin: plugin.to_owned(),
+        cause: cause.to_owned(),
+    }
+}
+
+struct Secrets<'a> {
+    password: &'a str,
+    nonce: Vec<u8>,
+}
+
+impl plugins::Context for &Secrets<'_> {
+    fn pass(&self) -> &[u8] {
+        self.password.as_bytes()
+    }
+
+    fn scramble(&self) -> &[u8] {
+        &self.nonce
+    }
+
+    fn is_ipc_transport(&self) -> bool {
+        false
+    }
+
+    fn is_tls_transport(&self) -> bool {
+        false
+    }
+
+    fn server_key_pem(&self) -> Option<&[u8]> {
+        None
+    }
+}

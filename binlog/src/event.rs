@@ -1,0 +1,251 @@
+//! One raw event: its header, its kind and its place in the binlog.
+
+use crate::Fault;
+use bytes::{Buf, Bytes};
+use scheelite_proto::BinlogPosition;
+use std::fmt;
+
+pub(crate) const HEADER_LEN: usize = 19;
+pub(crate) const CHECKSUM_LEN: usize = 4;
+/// A file's first event follows its four magic bytes.
+pub(crate) const FIRST_OFFSET: u64 = 4;
+
+/// Bits of [`Header::flags`].
+pub(crate) mod flag {
+    /// On the format description of a file that the server has not closed.
+    pub const IN_USE: u16 = 0x01;
+    pub const SUPPRESS_USE: u16 = 0x08;
+    /// Made up for a dump, and in no file.
+    pub const ARTIFICIAL: u16 = 0x20;
+    pub const IGNORABLE: u16 = 0x80;
+}
+
+const GTID_FLAGS_OFFSET: usize = 12;
+const GTID_STANDALONE: u8 = 0x01;
+const GTID_DDL: u8 = 0x20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EventKind {
+    FormatDescription,
+    Gtid,
+    Query,
+    TableMap,
+    Rows,
+    Xid,
+    XaPrepare,
+    /// The text of the statement that caused the rows that follow.
+    Annotation,
+    /// What a statement needs beside its text: intvar, rand, user var and LOAD DATA events.
+    StatementContext,
+    Rotate,
+    Stop,
+    GtidList,
+    Checkpoint,
+    StartEncryption,
+    Heartbeat,
+    Incident,
+    /// A query or rows event under `log_bin_compress`.
+    Compressed,
+    /// Of an unknown type, but marked by the server as safe to skip.
+    Ignorable,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Header {
+    pub timestamp: u32,
+    pub code: u8,
+    pub server_id: u32,
+    /// Of the whole event, with its header and checksum.
+    pub size: u32,
+    /// The low 32 bits of the offset at which the event ends.
+    pub log_pos: u32,
+    pub flags: u16,
+}
+
+impl Header {
+    pub fn parse(bytes: &[u8]) -> Result<Self, Fault> {
+        let malformed = || Fault::Malformed("event header");
+        let mut bytes = bytes.get(..HEADER_LEN).ok_or_else(malformed)?;
+        let header = Self {
+            timestamp: bytes.get_u32_le(),
+            code: bytes.get_u8(),
+            server_id: bytes.get_u32_le(),
+            size: bytes.get_u32_le(),
+            log_pos: bytes.get_u32_le(),
+            flags: bytes.get_u16_le(),
+        };
+        let plausible = header.size as usize >= HEADER_LEN;
+        plausible.then_some(header).ok_or_else(malformed)
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        [
+            &self.timestamp.to_le_bytes()[..],
+            &[self.code],
+            &self.server_id.to_le_bytes(),
+            &self.size.to_le_bytes(),
+            &self.log_pos.to_le_bytes(),
+            &self.flags.to_le_bytes(),
+        ]
+        .concat()
+    }
+
+    pub fn kind(&self) -> EventKind {
+        match self.code {
+            2 => EventKind::Query,
+            3 => EventKind::Stop,
+            4 => EventKind::Rotate,
+            5 | 9 | 11 | 13 | 14 | 17 | 18 => EventKind::StatementContext,
+            15 => EventKind::FormatDescription,
+            16 => EventKind::Xid,
+            19 => EventKind::TableMap,
+            23..=25 => EventKind::Rows,
+            26 => EventKind::Incident,
+            27 => EventKind::Heartbeat,
+            38 => EventKind::XaPrepare,
+            160 => EventKind::Annotation,
+            161 => EventKind::Checkpoint,
+            162 => EventKind::Gtid,
+            163 => EventKind::GtidList,
+            164 => EventKind::StartEncryption,
+            165..=171 => EventKind::Compressed,
+            _ if self.flags & flag::IGNORABLE != 0 => EventKind::Ignorable,
+            _ => EventKind::Unknown,
+        }
+    }
+
+    /// Where the event ends if it starts at `start`. Comparing our count with the server's exposes
+    /// a left-out event, a damaged size and a start inside an event, even without checksums.
+    pub fn end(&self, start: &BinlogPosition) -> Result<BinlogPosition, Fault> {
+        let offset = start.offset.saturating_add(self.size.into());
+        match self.log_pos {
+            log_pos if log_pos == offset as u32 => Ok(BinlogPosition {
+                file: start.file.clone(),
+                offset,
+            }),
+            0 => Err(Fault::NoPosition),
+            log_pos => Err(Fault::Misplaced(log_pos)),
+        }
+    }
+}
+
+/// One raw event (header, body, checksum), length-checked. Cheap to clone.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Event {
+    header: Header,
+    /// Always long enough for the header and the checksum.
+    bytes: Bytes,
+    checksum_len: usize,
+}
+
+impl Event {
+    pub(crate) fn new(bytes: Bytes, has_checksum: bool) -> Result<Self, Fault> {
+        let header = Header::parse(&bytes)?;
+        let checksum_len = if has_checksum { CHECKSUM_LEN } else { 0 };
+        if header.size as usize != bytes.len() || bytes.len() < HEADER_LEN + checksum_len {
+            return Err(Fault::Malformed("event of the size in its header"));
+        }
+        Ok(Self {
+            header,
+            bytes,
+            checksum_len,
+        })
+    }
+
+    pub fn kind(&self) -> EventKind {
+        self.header.kind()
+    }
+
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+
+    /// When the event's statement began, in seconds since the Unix epoch.
+    pub fn timestamp(&self) -> u32 {
+        self.header.timestamp
+    }
+
+    pub fn server_id(&self) -> u32 {
+        self.header.server_id
+    }
+
+    /// Whether this is a Gtid event whose group is a standalone statement or holds DDL, as that of
+    /// `CREATE TABLE .. SELECT` does.
+    pub fn is_ddl_group(&self) -> bool {
+        self.gtid_flags()
+            .is_ok_and(|flags| flags & (GTID_STANDALONE | GTID_DDL) != 0)
+    }
+
+    /// Whether this Gtid event's group is one statement, with no COMMIT after it.
+    pub(crate) fn is_standalone_group(&self) -> Result<bool, Fault> {
+        Ok(self.gtid_flags()? & GTID_STANDALONE != 0)
+    }
+
+    fn gtid_flags(&self) -> Result<u8, Fault> {
+        self.parse(EventKind::Gtid, "GTID event", |body| {
+            body.get(GTID_FLAGS_OFFSET).copied()
+        })
+    }
+
+    pub(crate) fn header(&self) -> Header {
+        self.header
+    }
+
+    pub(crate) fn body(&self) -> &[u8] {
+        &self.bytes[HEADER_LEN..self.bytes.len() - self.checksum_len]
+    }
+
+    /// Reads the body of an event that must be of the given kind.
+    pub(crate) fn parse<'a, T>(
+        &'a self,
+        kind: EventKind,
+        name: &'static str,
+        parse: impl FnOnce(&'a [u8]) -> Option<T>,
+    ) -> Result<T, Fault> {
+        let body = (self.kind() == kind).then(|| self.body());
+        body.and_then(parse).ok_or(Fault::Malformed(name))
+    }
+
+    /// A copy with another header, an edited body and the checksum redone.
+    pub(crate) fn rewritten(&self, header: Header, edit: impl FnOnce(&mut [u8])) -> Self {
+        let mut bytes = header.encode();
+        bytes.reserve_exact(self.bytes.len() - HEADER_LEN);
+        bytes.extend_from_slice(self.body());
+        edit(&mut bytes[HEADER_LEN..]);
+        if self.checksum_len > 0 {
+            bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        }
+        Self {
+            header,
+            bytes: bytes.into(),
+            checksum_len: self.checksum_len,
+        }
+    }
+}
+
+/// Leaves out the body, which holds users' data.
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event")
+            .field("kind", &self.kind())
+            .field("header", &self.header)
+            .finish_non_exhaustive()
+    }
+}
+
+/// An event and where it ends in the binlog, by our own 64-bit count (`log_pos` wraps at 4 GiB).
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Located {
+    pub event: Event,
+    pub end: BinlogPosition,
+}
+
+impl Located {
+    pub(crate) fn start(&self) -> BinlogPosition {
+        BinlogPosition {
+            file: self.end.file.clone(),
+            offset: (self.end.offset).saturating_sub(self.event.header.size.into()),
+        }
+    }
+}

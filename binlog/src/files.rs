@@ -1,0 +1,202 @@
+//! Reads a server's binlog files directly, whether it is running or dead.
+
+use crate::event::{FIRST_OFFSET, HEADER_LEN, Header};
+use crate::format::Decoder;
+use crate::{Error, EventKind, Fault, Located};
+use scheelite_proto::{BinlogFile, BinlogPosition};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+const MAGIC: [u8; 4] = *b"\xfebin";
+const BUFFER_LEN: usize = 128 << 10;
+
+/// The events from a position through the newest file, as a dump gives them: a format description
+/// first. It blocks, returns only what it has synced to disk, and ends after its first error.
+///
+/// A torn event at the end of the newest file ends the iteration quietly, perhaps in the middle of
+/// a transaction.
+pub struct FileReader {
+    dir: PathBuf,
+    file: Option<OpenFile>,
+}
+
+impl FileReader {
+    pub fn open(dir: &Path, from: &BinlogPosition) -> Result<FileReader, Error> {
+        Ok(Self {
+            dir: dir.to_owned(),
+            file: Some(OpenFile::open(dir, from)?),
+        })
+    }
+
+    fn read(&mut self) -> Result<Option<Located>, Error> {
+        while let Some(file) = &mut self.file {
+            if let Some(event) = file.next_event()? {
+                return Ok(Some(event));
+            }
+            let next = file.continuation()?;
+            self.file = (next.map(|next| OpenFile::open(&self.dir, &next))).transpose()?;
+        }
+        Ok(None)
+    }
+}
+
+impl Iterator for FileReader {
+    type Item = Result<Located, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read().inspect_err(|_| self.file = None).transpose()
+    }
+}
+
+struct OpenFile {
+    reader: BufReader<fs_err::File>,
+    decoder: Decoder,
+    /// Where the next event starts.
+    at: BinlogPosition,
+    /// How much of the file is known to be on disk.
+    synced: u64,
+    /// The first later file that existed before this one was measured.
+    successor: Option<BinlogFile>,
+    /// The format description, until it has been returned.
+    format: Option<Located>,
+}
+
+impl OpenFile {
+    fn open(dir: &Path, from: &BinlogPosition) -> Result<Self, Error> {
+        let mut file = Self::sync(dir, &from.file).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => Error::MissingFile {
+                dir: dir.to_owned(),
+                file: from.file.clone(),
+            },
+            _ => Error::file(error),
+        })?;
+        let mut format = file.read_format()?;
+        if from.offset != FIRST_OFFSET {
+            let reachable = file.at.offset..=file.synced;
+            let format = format.as_mut().filter(|_| reachable.contains(&from.offset));
+            format.ok_or(Error::BadPosition { at: from.clone() })?.end = from.clone();
+            file.at = from.clone();
+        }
+        file.format = format;
+        (file.reader.seek(SeekFrom::Start(file.at.offset))).map_err(Error::file)?;
+        Ok(file)
+    }
+
+    /// The order matters under a live server: a file with a successor has stopped growing, and
+    /// what was there before a sync is on disk after it.
+    fn sync(dir: &Path, name: &BinlogFile) -> io::Result<Self> {
+        let successor = successor(dir, name)?;
+        let file = fs_err::File::open(dir.join(name.to_string()))?;
+        let synced = file.metadata()?.len();
+        file.sync_all()?;
+        Ok(Self {
+            reader: BufReader::with_capacity(BUFFER_LEN, file),
+            decoder: Decoder::default(),
+            at: start_of(name.clone()),
+            synced,
+            successor,
+            format: None,
+        })
+    }
+
+    /// None if the server has not got as far as writing it.
+    fn read_format(&mut self) -> Result<Option<Located>, Error> {
+        if self.synced < FIRST_OFFSET {
+            return Ok(None);
+        }
+        let mut magic = [0; MAGIC.len()];
+        self.reader.read_exact(&mut magic).map_err(Error::file)?;
+        if magic != MAGIC {
+            return Err(Fault::Malformed("start of a binlog file").at(&self.at));
+        }
+        let Some(format) = self.read_event()? else {
+            return Ok(None);
+        };
+        // Only the second event tells that the rest is encrypted.
+        match self.read_header()? {
+            Some(header) if header.kind() == EventKind::StartEncryption => {
+                Err(Fault::Encrypted.at(&self.at))
+            }
+            _ => Ok(Some(format)),
+        }
+    }
+
+    fn next_event(&mut self) -> Result<Option<Located>, Error> {
+        match self.format.take() {
+            Some(format) => Ok(Some(format)),
+            None => self.read_event(),
+        }
+    }
+
+    fn read_header(&mut self) -> Result<Option<Header>, Error> {
+        if self.synced.saturating_sub(self.at.offset) < HEADER_LEN as u64 {
+            return Ok(None);
+        }
+        let mut bytes = [0; HEADER_LEN];
+        self.reader.read_exact(&mut bytes).map_err(Error::file)?;
+        let header = Header::parse(&bytes).map_err(|fault| fault.at(&self.at))?;
+        Ok(Some(header))
+    }
+
+    /// None if no whole event is left.
+    fn read_event(&mut self) -> Result<Option<Located>, Error> {
+        let Some(header) = self.read_header()? else {
+            return Ok(None);
+        };
+        // Checked first, so that a damaged size never passes for a torn tail.
+        let end = header.end(&self.at).map_err(|fault| fault.at(&self.at))?;
+        if end.offset > self.synced {
+            return Ok(None);
+        }
+        let mut bytes = header.encode();
+        bytes.resize(header.size as usize, 0);
+        (self.reader.read_exact(&mut bytes[HEADER_LEN..])).map_err(Error::file)?;
+        let event = (self.decoder.decode(bytes.into())).map_err(|fault| fault.at(&self.at))?;
+        self.at = end.clone();
+        Ok(Some(Located { event, end }))
+    }
+
+    /// Where reading goes on once this file has no more whole events.
+    fn continuation(&self) -> Result<Option<BinlogPosition>, Error> {
+        let next = start_of(self.at.file.next());
+        match &self.successor {
+            None => Ok(None),
+            Some(found) if *found != next.file => Err(Error::Gap {
+                missing: next.file,
+                found: found.clone(),
+            }),
+            Some(_) if self.at.offset != self.synced => Err(Error::Torn {
+                at: self.at.clone(),
+                next,
+            }),
+            Some(_) => Ok(Some(next)),
+        }
+    }
+}
+
+fn start_of(file: BinlogFile) -> BinlogPosition {
+    let offset = FIRST_OFFSET;
+    BinlogPosition { file, offset }
+}
+
+/// The first file after `file` in the same series. Relay logs share the directory.
+fn successor(dir: &Path, file: &BinlogFile) -> io::Result<Option<BinlogFile>> {
+    let next_exists = || dir.join(file.next().to_string()).try_exists();
+    if next_exists()? {
+        return Ok(Some(file.next()));
+    }
+    let name = PathBuf::from(file.to_string());
+    let mut later = Vec::new();
+    for entry in fs_err::read_dir(dir)? {
+        let other = PathBuf::from(entry?.file_name());
+        if other.file_stem() == name.file_stem() {
+            let other = other.to_str().and_then(|other| other.parse().ok());
+            later.extend(other.filter(|other: &BinlogFile| other > file));
+        }
+    }
+    // A listing may miss a file that is made meanwhile, and yet show a later one.
+    if next_exists()? {
+        return Ok(Some(file.next()));
+    }
+    Ok(later.into_iter().min())
+}

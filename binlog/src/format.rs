@@ -1,0 +1,122 @@
+//! The format description, and checking the events that follow it.
+
+use crate::event::{CHECKSUM_LEN, HEADER_LEN, Header, flag};
+use crate::{Event, EventKind, Fault};
+use bytes::Bytes;
+use mysql_common::io::ParseBuf;
+use std::ops::Range;
+
+const BINLOG_VERSION: u16 = 4;
+const SERVER_VERSION_LEN: usize = 50;
+/// Where the body holds the creation time.
+const CREATED: Range<usize> = 52..56;
+
+/// Turns bytes into checked events, learning from each format description how to check the rest.
+#[derive(Debug, Default)]
+pub(crate) struct Decoder {
+    checksums: Option<bool>,
+}
+
+impl Decoder {
+    /// For a dump, which sends a rotate event before any format description.
+    pub fn without_checksums() -> Self {
+        let checksums = Some(false);
+        Self { checksums }
+    }
+
+    pub fn decode(&mut self, bytes: Bytes) -> Result<Event, Fault> {
+        if Header::parse(&bytes)?.kind() == EventKind::FormatDescription {
+            return self.adopt(bytes);
+        }
+        let checksums = self.checksums.ok_or(Fault::NoFormat)?;
+        let event = Event::new(bytes, checksums)?;
+        if checksums {
+            verify(&event, event.header())?;
+        }
+        Ok(event)
+    }
+
+    fn adopt(&mut self, bytes: Bytes) -> Result<Event, Fault> {
+        // A format description ends in a checksum even when the events after it do not.
+        let event = Event::new(bytes, true)?;
+        let format = Format::parse(&event)?;
+        // The server sums it without the in-use flag, which it later clears in place.
+        let mut header = event.header();
+        header.flags &= !flag::IN_USE;
+        // A dump that starts mid-file zeroes log_pos, and then redoes the sum only under CRC32.
+        if format.checksum_algorithm != 0 || header.log_pos != 0 {
+            verify(&event, header)?;
+        }
+        self.checksums = Some(format.has_checksums()?);
+        Ok(event.rewritten(header, |_| ()))
+    }
+}
+
+fn verify(event: &Event, header: Header) -> Result<(), Fault> {
+    let (summed, stored) = event.bytes().split_at(event.bytes().len() - CHECKSUM_LEN);
+    let sum = if header == event.header() {
+        crc32fast::hash(summed)
+    } else {
+        crc32fast::hash(&[&header.encode(), event.body()].concat())
+    };
+    (stored == sum.to_le_bytes())
+        .then_some(())
+        .ok_or(Fault::Checksum)
+}
+
+/// A format description's body.
+pub(crate) struct Format<'a> {
+    event: &'a Event,
+    server_version: &'a [u8],
+    created: u32,
+    checksum_algorithm: u8,
+}
+
+impl<'a> Format<'a> {
+    pub fn parse(event: &'a Event) -> Result<Self, Fault> {
+        event.parse(EventKind::FormatDescription, "format description", |body| {
+            let mut body = ParseBuf(body);
+            let binlog_version = body.checked_eat_u16_le()?;
+            let server_version = body.checked_eat(SERVER_VERSION_LEN)?;
+            let created = body.checked_eat_u32_le()?;
+            let header_len = usize::from(body.checked_eat_u8()?);
+            let checksum_algorithm = *body.0.last()?;
+            (binlog_version == BINLOG_VERSION && header_len == HEADER_LEN).then_some(Self {
+                event,
+                server_version,
+                created,
+                checksum_algorithm,
+            })
+        })
+    }
+
+    fn has_checksums(&self) -> Result<bool, Fault> {
+        let version = String::from_utf8_lossy(self.server_version);
+        if !version.contains("MariaDB") {
+            let version = version.trim_end_matches('\0').to_owned();
+            return Err(Fault::UnsupportedServer(version));
+        }
+        match self.checksum_algorithm {
+            0 => Ok(false),
+            1 => Ok(true),
+            other => Err(Fault::UnknownChecksum(other)),
+        }
+    }
+
+    /// Only the file that a server opens as it starts has a creation time.
+    pub fn follows_restart(&self) -> bool {
+        self.created != 0
+    }
+
+    /// The event without what depends on how and when it was read. A creation time would also make
+    /// a server that applies it roll back its transaction and drop its temporary tables.
+    pub fn normalised(&self) -> Event {
+        let header = Header {
+            timestamp: 0,
+            log_pos: 0,
+            flags: 0,
+            ..self.event.header()
+        };
+        self.event.rewritten(header, |body| body[CREATED].fill(0))
+    }
+}
