@@ -1,1 +1,21 @@
-//! cctrl, Scheelite's operator shell.
+//! cctrl, Scheelite's operator shell. It parses commands, calls a manager and prints the answer.
+//! Every decision about the service is the managers'.
+
+mod batch;
+mod console;
+mod error;
+mod flags;
+mod language;
+mod managers;
+mod program;
+mod render;
+mod session;
+mod shell;
+#[cfg(test)]
+mod tests;
+
+/// Runs cctrl with this process's arguments, streams and terminal.
+pub fn cctrl_main() -> std::process::ExitCode {
+    let arguments = std::env::args_os().collect();
+    program::run(arguments, program::Surroundings::of_this_process()).into()
+}

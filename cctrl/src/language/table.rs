@@ -1,0 +1,304 @@
+//! Every command, and every Tungsten command that is refused by name.
+
+use super::{Action, OPERATION_TIMEOUT};
+use scheelite_proto::{
+    Command, Condition, DatasourceAction as Datasource, NodeName, Policy,
+    ReplicatorAction as Replicator,
+};
+use std::time::Duration;
+
+const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
+const EVENTS_SHOWN: u32 = 20;
+
+/// One way to spell a command.
+pub struct Form {
+    /// Words in capitals stand for arguments, and brackets hold what may be left out.
+    pub usage: &'static str,
+    /// The first sentence is the summary.
+    pub help: &'static str,
+    /// None only if it needs an argument that `usage` does not require.
+    pub build: fn(Arguments) -> Option<Action>,
+}
+
+#[derive(Default)]
+pub struct Arguments {
+    pub host: Option<NodeName>,
+    pub service: Option<String>,
+    pub count: Option<u32>,
+    pub timeout: Option<Duration>,
+    pub long: bool,
+    /// What `help` has to say about COMMAND.
+    pub help: Option<String>,
+}
+
+pub const FORMS: &[Form] = &[
+    Form {
+        usage: "ls [-l] [HOST]",
+        help: "Show the service, or one datasource. -l adds each replicator's properties. \
+               Without a majority of managers it shows the last known state, and says so.",
+        build: |Arguments { long, host, .. }| Some(Action::Ls { long, host }),
+    },
+    Form {
+        usage: "members",
+        help: "List the managers and their addresses.",
+        build: |_| Some(Action::Members),
+    },
+    Form {
+        usage: "events [N]",
+        help: "Show the end of the audit log. N is how many entries, 20 unless given.",
+        build: |given| Some(Action::Events(given.count.unwrap_or(EVENTS_SHOWN))),
+    },
+    Form {
+        usage: "set policy automatic",
+        help: "Fail over and recover unasked. \
+               This also puts OFFLINE datasources and replicators online again.",
+        build: |_| send(Command::SetPolicy(Policy::Automatic)),
+    },
+    Form {
+        usage: "set policy manual",
+        help: "Detect faults, then wait for you.",
+        build: |_| send(Command::SetPolicy(Policy::Manual)),
+    },
+    Form {
+        usage: "set policy maintenance",
+        help: "Only watch. No role changes and nothing is repaired unless you ask.",
+        build: |_| send(Command::SetPolicy(Policy::Maintenance)),
+    },
+    Form {
+        usage: "switch [to HOST]",
+        help: "Move the primary role, losing nothing. Writes pause meanwhile. \
+               Without a host, the managers choose the replica.",
+        build: |given| send(Command::Switch(given.host)),
+    },
+    Form {
+        usage: "failover [to HOST]",
+        help: "Replace a FAILED primary. Without a host, the managers choose the replica.",
+        build: |given| send(Command::Failover(given.host)),
+    },
+    Form {
+        usage: "recover",
+        help: "Repair every node that is out of service.",
+        build: |_| send(Command::Recover),
+    },
+    Form {
+        usage: "datasource HOST online",
+        help: "Let it serve clients.",
+        build: |given| datasource(given, Datasource::Online),
+    },
+    Form {
+        usage: "datasource HOST offline",
+        help: "Mark it as not serving clients. The AUTOMATIC policy undoes this.",
+        build: |given| datasource(given, Datasource::Offline),
+    },
+    Form {
+        usage: "datasource HOST shun",
+        help: "Take it out of service until told. Replication goes on, and no policy undoes it.",
+        build: |given| datasource(given, Datasource::Shun),
+    },
+    Form {
+        usage: "datasource HOST welcome",
+        help: "Lift a shun.",
+        build: |given| datasource(given, Datasource::Welcome),
+    },
+    Form {
+        usage: "datasource HOST recover",
+        help: "Repair it and rejoin it as a replica. A former primary that holds \
+               transactions the service does not have is refused.",
+        build: |given| datasource(given, Datasource::Recover),
+    },
+    Form {
+        usage: "datasource HOST fail",
+        help: "Mark it FAILED. Under the AUTOMATIC policy, a FAILED primary is replaced.",
+        build: |given| datasource(given, Datasource::Fail),
+    },
+    Form {
+        usage: "replicator HOST online",
+        help: "Start replicating. This also clears an error.",
+        build: |given| replicator(given, Replicator::Online),
+    },
+    Form {
+        usage: "replicator HOST offline",
+        help: "Stop replicating. On the primary this leaves the service UNPROTECTED. \
+               The AUTOMATIC policy undoes it.",
+        build: |given| replicator(given, Replicator::Offline),
+    },
+    Form {
+        usage: "replicator HOST restart",
+        help: "Stop replicating and start again.",
+        build: |given| replicator(given, Replicator::Restart),
+    },
+    Form {
+        usage: "replicator HOST status",
+        help: "Show its state, positions and last error.",
+        build: |given| Some(Action::ReplicatorStatus(given.host?)),
+    },
+    Form {
+        usage: "cluster heartbeat",
+        help: "Write a marker transaction on the primary.",
+        build: |_| send(Command::Heartbeat),
+    },
+    Form {
+        usage: "wait HOST online [[timeout] TIMEOUT]",
+        help: "Wait until it is online. That is its datasource, replicator and server; \
+               a primary must also take writes. TIMEOUT is 60s unless given.",
+        build: |given| wait(Condition::Online(given.host?), given.timeout),
+    },
+    Form {
+        usage: "wait HOST caught-up [[timeout] TIMEOUT]",
+        help: "Wait until it has caught up. It has then applied all that the primary had \
+               written when the wait began. TIMEOUT is 60s unless given.",
+        build: |given| wait(Condition::CaughtUp(given.host?), given.timeout),
+    },
+    Form {
+        usage: "wait protected [[timeout] TIMEOUT]",
+        help: "Wait until the service is PROTECTED. TIMEOUT is 60s unless given.",
+        build: |given| wait(Condition::Protected, given.timeout),
+    },
+    Form {
+        usage: "wait operation [[timeout] TIMEOUT]",
+        help: "Follow the running operation. It prints the steps of a switch, failover or \
+               recovery, and fails if that fails. TIMEOUT is a day unless given.",
+        build: |given| {
+            wait(
+                Condition::Operation,
+                given.timeout.or(Some(OPERATION_TIMEOUT)),
+            )
+        },
+    },
+    Form {
+        usage: "set force true",
+        help: "Override safety checks in this session. Not every check can be overridden.",
+        build: |_| Some(Action::Force(true)),
+    },
+    Form {
+        usage: "set force false",
+        help: "Obey every safety check again.",
+        build: |_| Some(Action::Force(false)),
+    },
+    Form {
+        usage: "expert",
+        help: "Stop asking before risky commands. This lasts for the session.",
+        build: |_| Some(Action::Expert),
+    },
+    Form {
+        usage: "use SERVICE",
+        help: "Enter a service.",
+        build: |given| Some(Action::Use(given.service)),
+    },
+    Form {
+        usage: "cd SERVICE",
+        help: "Enter a service, or leave it with `cd ..`. At `/`, `ls` lists the services.",
+        build: |given| Some(Action::Use(given.service)),
+    },
+    Form {
+        usage: "help [COMMAND]",
+        help: "List the commands, or explain one.",
+        build: |given| {
+            Some(Action::Help(
+                given.help.unwrap_or_else(super::help::overview),
+            ))
+        },
+    },
+    Form {
+        usage: "quit",
+        help: "Leave cctrl.",
+        build: |_| Some(Action::Quit),
+    },
+    Form {
+        usage: "exit",
+        help: "Leave cctrl.",
+        build: |_| Some(Action::Quit),
+    },
+];
+
+fn send(command: Command) -> Option<Action> {
+    Some(Action::Send(command))
+}
+
+fn datasource(given: Arguments, action: Datasource) -> Option<Action> {
+    send(Command::Datasource(given.host?, action))
+}
+
+fn replicator(given: Arguments, action: Replicator) -> Option<Action> {
+    send(Command::Replicator(given.host?, action))
+}
+
+fn wait(condition: Condition, timeout: Option<Duration>) -> Option<Action> {
+    send(Command::Wait(condition, timeout.unwrap_or(WAIT_TIMEOUT)))
+}
+
+/// How Tungsten's other commands begin, and what to say about them.
+pub const ABSENT: &[(&[&str], &str)] = &[
+    (
+        &["admin", "logical", "physical"],
+        "means nothing in Scheelite, which has one mode with every command in it",
+    ),
+    (
+        &[
+            "set master",
+            "set primary",
+            "recover master",
+            "recover primary",
+            "recover using",
+            "datasource HOST master",
+            "datasource HOST primary",
+            "datasource HOST slave",
+            "datasource HOST replica",
+            "replicator HOST master",
+            "replicator HOST primary",
+            "replicator HOST slave",
+            "replicator HOST replica",
+        ],
+        "is not available: the managers assign roles. \
+         Use `switch to HOST`, `failover to HOST` or `datasource HOST recover`",
+    ),
+    (
+        &["replicator HOST start", "replicator HOST stop", "service"],
+        "is not available: the managers start and stop no processes. \
+         Use the host's service manager, or `replicator HOST online` and `offline`",
+    ),
+    (
+        &[
+            "create composite",
+            "drop composite",
+            "replicator HOST relay",
+        ],
+        "is not in this version of Scheelite, which has no composite services",
+    ),
+    (
+        &[
+            "router",
+            "datasource HOST drain",
+            "datasource HOST connections",
+        ],
+        "is not in this version of Scheelite, which has no connectors",
+    ),
+    (
+        &[
+            "ls resources",
+            "ls services",
+            "show topology",
+            "ping",
+            "cluster validate",
+            "cluster topology",
+        ],
+        "is not in this version of Scheelite. `ls` and `members` show the service's health",
+    ),
+    (
+        &["cluster flush"],
+        "is not in this version of Scheelite. Use `wait HOST caught-up`",
+    ),
+    (
+        &[
+            "cluster check",
+            "cluster online",
+            "cluster offline",
+            "datasource HOST backup",
+            "datasource HOST restore",
+            "datasource HOST set",
+            "datasource HOST clear",
+            "rm",
+        ],
+        "is not in this version of Scheelite. `help` lists the commands",
+    ),
+];

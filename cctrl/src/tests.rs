@@ -1,0 +1,10 @@
+//! Whole runs of cctrl against mock managers on loopback.
+
+mod commands;
+pub mod fixtures;
+mod flags;
+mod harness;
+mod json;
+mod manager_loss;
+mod mock;
+mod scripts;
