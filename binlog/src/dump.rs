@@ -3,6 +3,8 @@
 mod login;
 mod packets;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 use crate::{Error, Located};
 use mysql_common::packets::{BinlogDumpFlags, ComBinlogDump, SemiSyncAckPacket};

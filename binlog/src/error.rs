@@ -39,11 +39,12 @@ pub enum Error {
          was not reset or cut short"
     )]
     BadPosition { at: BinlogPosition },
-    /// A file that has a successor ends inside an event. A server that is killed while it writes a
-    /// transaction leaves this, and rolls the transaction back when it starts again.
+    /// A file ends inside an event, and the next is from a restart. A server that is killed while
+    /// it writes a transaction leaves this, and rolls the transaction back when it starts again.
+    /// It cannot dump past such a place (error 1236): only a [`crate::FileReader`] tells why.
     #[error(
-        "the binlog file ends inside the event at {at}; if the server crashed there, that \
-         transaction never committed: continue from {next}"
+        "the server restarted without finishing the event at {at}, so its transaction never \
+         committed; drop that transaction's events and continue from {next}"
     )]
     Torn {
         at: BinlogPosition,
@@ -77,6 +78,8 @@ pub enum Fault {
     Malformed(&'static str),
     #[error("fails its checksum; check the disk, and restore the damaged file")]
     Checksum,
+    #[error("is cut short by the end of a file that has a successor; restore the damaged file")]
+    CutShort,
     #[error(
         "claims to end at offset {0}, which does not fit its place and size; check the position, \
          then the file with mariadb-binlog"

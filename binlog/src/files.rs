@@ -1,7 +1,7 @@
 //! Reads a server's binlog files directly, whether it is running or dead.
 
 use crate::event::{FIRST_OFFSET, HEADER_LEN, Header};
-use crate::format::Decoder;
+use crate::format::{Decoder, Format};
 use crate::{Error, EventKind, Fault, Located};
 use scheelite_proto::{BinlogFile, BinlogPosition};
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
@@ -33,8 +33,7 @@ impl FileReader {
             if let Some(event) = file.next_event()? {
                 return Ok(Some(event));
             }
-            let next = file.continuation()?;
-            self.file = (next.map(|next| OpenFile::open(&self.dir, &next))).transpose()?;
+            self.file = file.open_next(&self.dir)?;
         }
         Ok(None)
     }
@@ -156,21 +155,31 @@ impl OpenFile {
         Ok(Some(Located { event, end }))
     }
 
-    /// Where reading goes on once this file has no more whole events.
-    fn continuation(&self) -> Result<Option<BinlogPosition>, Error> {
+    /// The file in which reading goes on once this one has no more whole events.
+    fn open_next(&self, dir: &Path) -> Result<Option<Self>, Error> {
+        let Some(found) = self.successor.clone() else {
+            return Ok(None);
+        };
         let next = start_of(self.at.file.next());
-        match &self.successor {
-            None => Ok(None),
-            Some(found) if *found != next.file => Err(Error::Gap {
-                missing: next.file,
-                found: found.clone(),
-            }),
-            Some(_) if self.at.offset != self.synced => Err(Error::Torn {
-                at: self.at.clone(),
-                next,
-            }),
-            Some(_) => Ok(Some(next)),
+        if found != next.file {
+            let missing = next.file;
+            return Err(Error::Gap { missing, found });
         }
+        let file = Self::open(dir, &next)?;
+        let at = self.at.clone();
+        if at.offset == self.synced {
+            Ok(Some(file))
+        } else if file.follows_restart() {
+            Err(Error::Torn { at, next })
+        } else {
+            Err(Fault::CutShort.at(&at))
+        }
+    }
+
+    fn follows_restart(&self) -> bool {
+        self.format.as_ref().is_some_and(|format| {
+            Format::parse(&format.event).is_ok_and(|format| format.follows_restart())
+        })
     }
 }
 

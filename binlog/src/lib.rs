@@ -14,6 +14,8 @@ mod format;
 mod query;
 mod rows;
 mod splitter;
+#[cfg(test)]
+mod tests;
 
 pub use assembler::{Assembler, Place};
 pub use context::{AlterPhase, Context};

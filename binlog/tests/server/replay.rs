@@ -1,0 +1,158 @@
+//! What is read can be applied again.
+
+use crate::harness::*;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use mysql_async::Conn;
+use mysql_async::prelude::Queryable;
+use scheelite_binlog::*;
+
+async fn replay(session: &mut Conn, query: &Query) {
+    let set = query.context.set_statement();
+    session.query_drop(set).await.unwrap();
+    session.query_drop(&query.text[..]).await.unwrap();
+}
+
+async fn last_query(server: &Server, script: &[u8]) -> Query {
+    let start = server.position().await;
+    server.connect().await.query_drop(script).await.unwrap();
+    let transactions = server.transactions(&start).await;
+    transactions.last().unwrap().last().query().unwrap()
+}
+
+async fn dump_table(server: &Server) -> Vec<Vec<(String, String)>> {
+    let rows = "SELECT CAST(UNIX_TIMESTAMP(made) AS CHAR), HEX(`é`) FROM d";
+    vec![
+        server.rows("SHOW CREATE TABLE d").await,
+        server.rows(rows).await,
+    ]
+}
+
+#[tokio::test]
+async fn ddl_replays_identically() {
+    let server = Server::start().await;
+    let create = "CREATE OR REPLACE TABLE d (id INT) CHARSET utf8mb4; INSERT INTO d VALUES (1)";
+    server.run(create).await;
+    let script = b"SET NAMES latin1 COLLATE latin1_german2_ci;
+        SET sql_mode='ANSI_QUOTES,NO_BACKSLASH_ESCAPES', time_zone='+05:45',
+            timestamp=1700000000.999999;
+        ALTER TABLE \"d\" ADD \"\xe9\" CHAR(2) DEFAULT '\xe9\\' COMMENT '\xe9',
+            ADD fixed TIMESTAMP DEFAULT '2020-01-01 00:00:00',
+            ADD made TIMESTAMP(6) DEFAULT NOW(6)";
+    let query = last_query(&server, script).await;
+    assert_eq!(query.schema.as_deref(), Some(&b"app"[..]));
+    let original = dump_table(&server).await;
+    let row = ("1700000000.999999".to_owned(), "C3A95C".to_owned());
+    assert_eq!(original[1], [row]);
+    server.run(create).await;
+    replay(&mut server.connect().await, &query).await;
+    assert_eq!(dump_table(&server).await, original);
+}
+
+#[tokio::test]
+async fn each_variable_is_restored_and_none_carries_over() {
+    let server = Server::start().await;
+    let changes = [
+        "foreign_key_checks=0",
+        "unique_checks=0",
+        "sql_auto_is_null=1",
+        "check_constraint_checks=0",
+        "sql_if_exists=1",
+        "explicit_defaults_for_timestamp=0",
+        "system_versioning_insert_history=1",
+        "sql_mode='ORACLE,EMPTY_STRING_IS_NULL'",
+        "auto_increment_increment=5",
+        "auto_increment_offset=3",
+        "character_set_client=gbk",
+        "collation_connection=utf16_bin",
+        "collation_server=utf8mb4_uca1400_ai_ci",
+        "collation_database=cp1251_bin",
+        "time_zone='-03:30'",
+        "lc_time_names=de_DE",
+        "pseudo_thread_id=99",
+    ];
+    let names = changes.map(|change| format!("@@{}", change.split('=').next().unwrap()));
+    let show = format!("SELECT CONCAT_WS(' ', {})", names.join(", "));
+    let show = async |session: &mut Conn| session.query::<String, _>(&show).await.unwrap();
+    server.run("ALTER DATABASE app COLLATE utf8mb4_bin").await;
+    server.run("CREATE TABLE z (a TIMESTAMP)").await;
+    let mut replica = server.connect().await;
+    for change in changes {
+        let mut source = server.connect().await;
+        let start = server.position().await;
+        source.query_drop(format!("SET {change}")).await.unwrap();
+        // The time zone is logged only if the statement uses it.
+        let alter = "ALTER TABLE z MODIFY a TIMESTAMP DEFAULT '2020-01-01 00:00:00'";
+        source.query_drop(alter).await.unwrap();
+        let query = server.transactions(&start).await[0].last().query().unwrap();
+        replay(&mut replica, &query).await;
+        assert_eq!(show(&mut replica).await, show(&mut source).await);
+    }
+}
+
+#[tokio::test]
+async fn queries_tell_their_invoker_and_withhold_an_unusable_schema() {
+    let server = Server::start().await;
+    let grant = last_query(&server, b"GRANT SELECT ON app.* TO reader@'127.0.0.1'").await;
+    let root = (&b"root"[..], &b"localhost"[..]);
+    assert_eq!(grant.context.invoker(), Some(root));
+    let create = last_query(&server, b"CREATE DATABASE other").await;
+    assert_eq!((create.schema, create.context.invoker()), (None, None));
+}
+
+async fn apply(session: &mut Conn, events: &[&Event]) {
+    let bytes: Vec<u8> = events.iter().flat_map(|e| e.bytes().to_vec()).collect();
+    let sql = format!("BINLOG '{}'", BASE64_STANDARD.encode(bytes));
+    session.query_drop(sql).await.unwrap();
+}
+
+#[tokio::test]
+async fn stored_rows_apply_one_event_at_a_time() {
+    let server = Server::start().await;
+    // The first round reads the file that the server opened at its start, with a creation time.
+    for next_checksum in ["NONE", "CRC32"] {
+        let start = server.position().await;
+        let insert = "INSERT INTO t SELECT seq, REPEAT(seq, 500) FROM seq_1_to_50";
+        server.run(insert).await;
+        let original: Vec<(String, u64)> = server.rows("CHECKSUM TABLE t").await;
+        let transaction = server.transactions(&start).await.remove(0);
+        let events = stored_and_split(&transaction);
+        let map = events.iter().find(|e| e.kind() == EventKind::TableMap);
+        let (map, named) = (map.unwrap(), map.unwrap().table_map().unwrap());
+        assert_eq!([&named.schema[..], &named.table[..]], [&b"app"[..], b"t"]);
+        assert_eq!(map.server_id(), 7);
+        let rows: Vec<_> = events.iter().filter(|e| e.rows().is_ok()).collect();
+        let (table_id, ends_statement) = (named.table_id, false);
+        let first = Rows {
+            table_id,
+            ends_statement,
+        };
+        assert_eq!(rows[0].rows().unwrap(), first);
+
+        let mut session = server.connect().await;
+        session.query_drop("BEGIN; DELETE FROM t").await.unwrap();
+        // A rollback here would bring back the rows, and the inserts would collide with them.
+        apply(&mut session, &[&events[0]]).await;
+        for event in rows {
+            apply(&mut session, &[map, &event.ending_statement().unwrap()]).await;
+        }
+        session.query_drop("COMMIT").await.unwrap();
+        assert_eq!(
+            server.rows::<(String, u64)>("CHECKSUM TABLE t").await,
+            original
+        );
+        let next = format!("TRUNCATE t; SET GLOBAL binlog_checksum={next_checksum}");
+        server.run(&next).await;
+    }
+}
+
+fn stored_and_split(transaction: &Transaction) -> Vec<Event> {
+    let events = [&transaction.format].into_iter().chain(&transaction.events);
+    let stored: Vec<u8> = events.flat_map(|event| event.bytes().to_vec()).collect();
+    let mut splitter = Splitter::default();
+    for piece in stored.chunks(1000) {
+        splitter.push(piece.to_vec().into());
+    }
+    let split: Vec<_> = std::iter::from_fn(|| splitter.next_event().unwrap()).collect();
+    assert_eq!(split[1..], transaction.events);
+    split
+}
