@@ -1,1 +1,144 @@
-//! Raft: openraft over gRPC, stored in sled.
+//! Replicates a state machine among the managers: openraft over gRPC, stored in sled.
+//!
+//! No openraft type leaves this module, is stored or is sent. The module logs what an operator
+//! needs itself; openraft's own logging repeats at every heartbeat, so turn it off with
+//! [`LOG_FILTER`].
+
+mod error;
+mod join;
+mod leadership;
+mod leading;
+mod machine;
+mod network;
+mod node;
+mod requests;
+mod service;
+mod store;
+#[cfg(test)]
+mod tests;
+mod timing;
+mod types;
+mod wire;
+
+pub use error::RaftError;
+pub use leadership::Leadership;
+
+use node::Node;
+use scheelite_proto::grpc::pb;
+use scheelite_proto::{NodeName, ServiceName};
+use serde::{Serialize, de::DeserializeOwned};
+use std::path::PathBuf;
+use std::sync::Arc;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+/// The `tracing` directive that silences openraft.
+pub const LOG_FILTER: &str = "openraft=off";
+
+/// The largest change, as JSON.
+pub const MAX_CHANGE_BYTES: usize = 32 << 10;
+
+/// The largest message between managers, and so the largest state that a snapshot can carry.
+const MAX_MESSAGE_BYTES: usize = 256 << 20;
+
+/// What Raft replicates. The machine and its changes are stored as JSON, so their serde forms are
+/// file formats.
+pub trait Machine: Default + Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
+    type Change: Serialize + DeserializeOwned + Send + Sync;
+    type Outcome: Serialize + DeserializeOwned + Send;
+
+    /// Must give the same result on every manager, and again after every restart.
+    fn apply(&mut self, change: Self::Change) -> Self::Outcome;
+}
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub service: ServiceName,
+    pub node: NodeName,
+    /// Every member, this one included, with its `host:port`.
+    pub peers: Vec<(NodeName, String)>,
+    pub dir: PathBuf,
+    /// How many entries lie between two snapshots.
+    pub snapshot_entries: u64,
+}
+
+/// One manager's part in Raft.
+#[derive(Clone)]
+pub struct Raft<M: Machine> {
+    node: Arc<Node>,
+    state: watch::Receiver<Arc<M>>,
+    /// Aborted when the last handle goes.
+    _tasks: Arc<JoinSet<()>>,
+}
+
+impl<M: Machine> Raft<M> {
+    /// Opens the store and restores the last known committed state, without waiting for any other
+    /// manager. A new cluster forms once all its members have started, in any order.
+    pub async fn start(settings: Settings) -> anyhow::Result<Self> {
+        let (machine, state) = machine::Typed::<M>::new();
+        let node = Node::start(settings, Box::new(machine), machine::check::<M>).await?;
+        let node = Arc::new(node);
+        let mut tasks = JoinSet::new();
+        tasks.spawn(node.clone().until_stopped(join::run(node.clone())));
+        tasks.spawn(leadership::track(node.clone()));
+        Ok(Self {
+            node,
+            state,
+            _tasks: Arc::new(tasks),
+        })
+    }
+
+    /// What the other managers call.
+    pub fn service(&self) -> pb::raft_server::RaftServer<impl pb::raft_server::Raft + use<M>> {
+        pb::raft_server::RaftServer::from_arc(self.node.clone())
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    /// The state as applied here, which may trail the leader's.
+    pub fn state(&self) -> watch::Receiver<Arc<M>> {
+        let mut state = self.state.clone();
+        state.mark_unchanged();
+        state
+    }
+
+    /// Changes only when the value does.
+    pub fn leadership(&self) -> watch::Receiver<Leadership> {
+        self.node.leadership.subscribe()
+    }
+
+    /// Has the leader commit `change`, and returns once it is applied here too.
+    ///
+    /// The change takes effect at most once. After [`RaftError::OutcomeUnknown`], or if this future
+    /// is dropped, it may still do so; after any other error it never will.
+    pub async fn propose(&self, change: M::Change) -> Result<M::Outcome, RaftError> {
+        let change = serde_json::to_string(&change).map_err(RaftError::malformed)?;
+        self.node.check(&change)?;
+        let outcome = self.node.propose(change).await?;
+        outcome
+            .and_then(|outcome| serde_json::from_str(&outcome))
+            .map_err(|error| RaftError::OutcomeUnknown {
+                cause: format!("its result could not be read: {error}"),
+            })
+    }
+
+    /// A state that holds every change committed before this call.
+    pub async fn read(&self) -> Result<Arc<M>, RaftError> {
+        self.node.catch_up().await?;
+        Ok(self.state.borrow().clone())
+    }
+
+    /// Returns once `to` leads. The leader stays if `to` is down or behind.
+    pub async fn transfer_leadership(&self, to: &NodeName) -> Result<(), RaftError> {
+        self.node.transfer(to).await
+    }
+
+    /// Resolves with the reason once Raft has stopped for good, as after a storage error.
+    pub async fn failed(&self) -> String {
+        self.node.stopped().await
+    }
+
+    /// Stops, writes out what is pending and releases the directory.
+    pub async fn shutdown(&self) {
+        self.node.shutdown().await;
+    }
+}
