@@ -170,12 +170,12 @@ fn a_bad_header_in_an_older_file_breaks_the_run() {
 #[test]
 fn damage_in_an_older_file_is_met_with_its_file_and_offset() {
     let offset = HEADER_LEN as usize + whole(0).frame().len();
-    let changes: [&dyn Fn(&mut Vec<u8>); 2] = [&|bytes| bytes[offset + 80] ^= 1, &|bytes| {
-        bytes.truncate(offset)
-    }];
-    for change in changes {
+    for cut in [false, true] {
         let site = Site::holding(0..9);
-        site.edit(1, change);
+        site.edit(1, |bytes| match cut {
+            true => bytes.truncate(offset),
+            false => bytes[offset + 80] ^= 1,
+        });
         let mut log = site.open();
         let mut reader = log.readers().starting_at(Seqno(0));
         assert_eq!(drain(&mut reader), wholes(0..1));
