@@ -12,7 +12,11 @@ const STDIN: &str = "standard input";
 /// The commands of a whole script, none of which has run yet.
 pub fn check(session: &mut Session, origin: &str, text: &str) -> Result<Vec<Statement>, Stop> {
     let statements = Script::new(session.managers.service()).read(text);
-    statements.map_err(|mistake| refuse(session, origin, &mistake))
+    let statements = statements.map_err(|mistake| refuse(session, origin, &mistake))?;
+    if statements.is_empty() {
+        session.console.note(&format!("{origin} has no commands"));
+    }
+    Ok(statements)
 }
 
 pub fn load(session: &mut Session, path: &Path) -> Result<Vec<Statement>, Stop> {

@@ -34,6 +34,12 @@ pub async fn converse(
             Ok(line) => line,
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => break,
+            Err(ReadlineError::Io(error)) if error.kind() == ErrorKind::InvalidData => {
+                session
+                    .console
+                    .note("that line was dropped, because it is not UTF-8");
+                continue;
+            }
             Err(error) => return Err(session.fail(None, unusable(&error))),
         };
         // A second Ctrl-C for the last command is not meant for this one.

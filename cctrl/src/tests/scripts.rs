@@ -126,6 +126,13 @@ fn input_past_a_limit_is_refused_and_never_run_in_part() {
 }
 
 #[test]
+fn an_empty_script_succeeds_with_a_note() {
+    let ran = Cluster::new().run(&["-c", "# nothing"]);
+    assert_eq!(ran.err, "NOTE: -c has no commands\n");
+    assert_eq!(ran.succeeded(), "");
+}
+
+#[test]
 fn a_missing_script_is_named() {
     let cluster = Cluster::new();
     let missing = cluster.path("absent.txt");
