@@ -1,1 +1,28 @@
-//! The programs.
+//! The entry points of Scheelite's programs, and the `scheelite` command itself.
+//!
+//! This library exists for the files in `src/bin`. It is not an API.
+
+mod command;
+mod daemon;
+mod demo;
+mod sandbox;
+mod signals;
+
+#[doc(hidden)]
+pub use {command::scheelite_main, daemon::daemon_main};
+
+/// `println!` that returns an error, where that would panic, if the output has gone away.
+macro_rules! say {
+    ($($text:tt)*) => {
+        std::io::Write::write_all(&mut std::io::stdout(), (format!($($text)*) + "\n").as_bytes())
+    };
+}
+use say;
+
+/// Prints `error` with its causes, and gives `status` back as the program's.
+fn fail(program: &str, error: &anyhow::Error, status: u8) -> std::process::ExitCode {
+    use std::io::Write;
+    // With stderr gone too, the exit status is all that is left to say it with.
+    let _ = writeln!(std::io::stderr(), "{program}: {error:#}");
+    status.into()
+}

@@ -1,0 +1,107 @@
+//! What `status` prints. The field names are the JSON that scripts read.
+
+use super::layout::{Node, Part};
+use super::{APP, Sandbox};
+use anyhow::Result;
+use scheelite_proto::NodeName;
+use serde::Serialize;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+#[derive(Serialize)]
+pub struct Status {
+    user: &'static str,
+    password: String,
+    nodes: Vec<NodeStatus>,
+    #[serde(skip)]
+    cctrl: PathBuf,
+}
+
+#[derive(Serialize)]
+struct NodeStatus {
+    name: NodeName,
+    config: PathBuf,
+    port: Option<u16>,
+    socket: Option<PathBuf>,
+    thl_dir: PathBuf,
+    binlog_dir: Option<PathBuf>,
+    pids: Pids,
+}
+
+#[derive(Serialize)]
+struct Pids {
+    database: Option<i32>,
+    agent: Option<i32>,
+    manager: Option<i32>,
+}
+
+impl Sandbox {
+    pub(super) fn status(&self) -> Result<Status> {
+        Ok(Status {
+            user: APP,
+            password: self.password().to_owned(),
+            nodes: self.nodes.iter().map(node_status).collect::<Result<_>>()?,
+            cctrl: std::env::current_exe()?.with_file_name("cctrl"),
+        })
+    }
+}
+
+fn node_status(node: &Node) -> Result<NodeStatus> {
+    let member = node.member()?;
+    Ok(NodeStatus {
+        name: member.name,
+        config: node.config_file(),
+        port: member.database.map(|database| database.port),
+        socket: (!node.witness).then(|| node.socket()),
+        thl_dir: member.thl_dir,
+        binlog_dir: (!node.witness).then(|| node.binlog_dir()),
+        pids: Pids {
+            database: node.process(Part::Database).pid()?,
+            agent: node.process(Part::Agent).pid()?,
+            manager: node.process(Part::Manager).pid()?,
+        },
+    })
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "NODE  PORT   DATABASE     AGENT        MANAGER")?;
+        for node in &self.nodes {
+            writeln!(f, "{node}")?;
+        }
+        let Some(first) = self.nodes.first() else {
+            return Ok(());
+        };
+        let (cctrl, config) = (shell_word(&self.cctrl), shell_word(&first.config));
+        write!(f, "\nOpen cctrl:      {cctrl} -conf {config}")?;
+        if let (Some(port), Some(socket)) = (first.port, &first.socket) {
+            let (name, user, password) = (&first.name, self.user, &self.password);
+            let client = "mariadb --no-defaults";
+            let login = format!("-h 127.0.0.1 -P {port} -u {user} -p{password} {APP}");
+            write!(f, "\n{name} as app:      {client} {login}")?;
+            write!(
+                f,
+                "\n{name} as root:     {client} -S {} -u root",
+                shell_word(socket)
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for NodeStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = |pid: Option<i32>| pid.map_or("stopped".into(), |pid| format!("pid {pid}"));
+        let (port, database) = match self.port {
+            Some(port) => (port.to_string(), state(self.pids.database)),
+            None => ("-".into(), "(witness)".into()),
+        };
+        let (name, agent, manager) = (&self.name, state(self.pids.agent), state(self.pids.manager));
+        write!(f, "{name:6}{port:7}{database:13}{agent:13}{manager}")
+    }
+}
+
+/// `path` as it must be typed in a shell.
+pub fn shell_word(path: &Path) -> String {
+    shell_words::quote(&path.to_string_lossy()).into_owned()
+}
