@@ -1,0 +1,190 @@
+//! A sandbox that lives as long as its test.
+
+use super::{Run, SCHEELITE, Signal, command};
+use nix::unistd::Pid;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+/// The nodes of a default sandbox.
+pub const NODES: [&str; 3] = ["db1", "db2", "db3"];
+
+const TAIL_LINES: usize = 30;
+
+const JANITOR: &str = r#"read -r _
+    if [ -e "$2/sandbox.json" ]; then "$0" sandbox down --dir "$2" || exit; fi
+    rm -rf "$1""#;
+
+pub struct Cluster {
+    /// A folder for the test's own files. It also holds `dir`.
+    pub scratch: PathBuf,
+    /// The sandbox's folder.
+    pub dir: PathBuf,
+    janitor: Child,
+}
+
+/// `scheelite sandbox status --json`.
+#[derive(Debug, PartialEq, Deserialize)]
+pub struct Status {
+    pub user: String,
+    pub password: String,
+    pub nodes: Vec<Node>,
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
+pub struct Node {
+    pub name: String,
+    pub config: PathBuf,
+    pub port: Option<u16>,
+    pub socket: Option<PathBuf>,
+    pub thl_dir: PathBuf,
+    pub binlog_dir: Option<PathBuf>,
+    pub pids: BTreeMap<String, Option<i32>>,
+}
+
+impl Cluster {
+    /// Three nodes, protected, with db1 as the primary.
+    pub fn start() -> Self {
+        Self::start_with("")
+    }
+
+    /// With these options of `sandbox up`.
+    pub fn start_with(options: &str) -> Self {
+        let cluster = Self::planned("sandbox");
+        cluster.sandbox(&format!("up {options}"));
+        cluster
+    }
+
+    /// A place for a sandbox in a folder of this name. It waits until no other test has one.
+    pub fn planned(folder: &str) -> Self {
+        let turn =
+            File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("cluster.lock")).unwrap();
+        turn.lock().unwrap();
+        let scratch = tempfile::Builder::new().prefix("scheelite-").tempdir();
+        let scratch = scratch.unwrap().keep().canonicalize().unwrap();
+        let dir = scratch.join(folder);
+        let janitor = janitor(&scratch, &dir, turn);
+        Self {
+            scratch,
+            dir,
+            janitor,
+        }
+    }
+
+    /// Runs `scheelite sandbox WORDS`, such as `kill db1 database`, which must succeed.
+    #[track_caller]
+    pub fn sandbox(&self, words: &str) -> Run {
+        self.try_sandbox(words).succeeds()
+    }
+
+    pub fn try_sandbox(&self, words: &str) -> Run {
+        let mut sandbox = command(SCHEELITE);
+        sandbox.arg("sandbox").args(words.split_whitespace());
+        Run::of(sandbox.arg("--dir").arg(&self.dir))
+    }
+
+    pub fn status(&self) -> Status {
+        serde_json::from_str(&self.sandbox("status --json").stdout).unwrap()
+    }
+
+    pub fn node(&self, name: &str) -> Node {
+        let mut nodes = self.status().nodes.into_iter();
+        nodes.find(|node| node.name == name).expect("no such node")
+    }
+
+    /// The nodes that are not witnesses.
+    pub fn databases(&self) -> Vec<String> {
+        let nodes = self.status().nodes.into_iter();
+        nodes
+            .filter(|node| node.port.is_some())
+            .map(|node| node.name)
+            .collect()
+    }
+
+    pub fn config_file(&self, node: &str) -> PathBuf {
+        self.dir.join(node).join("scheelite.ini")
+    }
+
+    /// Signals these processes (`database`, `agent`, `manager`) of these nodes, all at once.
+    pub fn signal(&self, nodes: &[&str], processes: &[&str], signal: Signal) {
+        let mut pids = Vec::new();
+        for node in nodes.iter().map(|name| self.node(name)) {
+            pids.extend(
+                processes
+                    .iter()
+                    .map(|p| node.pids[*p].expect("it does not run")),
+            );
+        }
+        for pid in pids {
+            nix::sys::signal::kill(Pid::from_raw(pid), signal).unwrap();
+        }
+    }
+
+    /// Asks the kernel: each process of a sandbox has its folder among its arguments.
+    #[track_caller]
+    pub fn assert_nothing_runs(&self) {
+        let folder = format!("{}/", self.scratch.display());
+        for process in procfs::process::all_processes().unwrap().flatten() {
+            let arguments = process.cmdline().unwrap_or_default().join(" ");
+            let janitor = arguments.contains(JANITOR);
+            assert!(
+                janitor || !arguments.contains(&folder),
+                "still running: {arguments}"
+            );
+        }
+    }
+
+    /// Prints what the service and its logs say, and keeps the logs. It must not panic.
+    fn report(&self) {
+        println!("{}\n", self.try_sandbox("status"));
+        println!("{}\n", self.try_cctrl("ls; events 60"));
+        let test = std::thread::current()
+            .name()
+            .unwrap_or("test")
+            .replace("::", "-");
+        let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join(test);
+        let _ = fs::remove_dir_all(&kept);
+        for node in (1..)
+            .map(|n| format!("db{n}"))
+            .take_while(|n| self.dir.join(n).exists())
+        {
+            for name in ["manager.log", "agent.log", "database.log"] {
+                let Ok(log) = fs::read(self.dir.join(&node).join(name)) else {
+                    continue;
+                };
+                let copy = kept.join(format!("{node}-{name}"));
+                let _ = fs::create_dir_all(&kept).and_then(|()| fs::write(&copy, &log));
+                let log = String::from_utf8_lossy(&log);
+                let lines: Vec<_> = log.lines().collect();
+                let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n");
+                println!("==> {}\n{tail}\n", copy.display());
+            }
+        }
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        let failed = std::thread::panicking();
+        if failed {
+            self.report();
+        }
+        // Waiting closes its input.
+        let tidied = self.janitor.wait().is_ok_and(|status| status.success());
+        assert!(tidied || failed, "the sandbox did not go down");
+    }
+}
+
+/// A process that removes the sandbox when its input closes, which also happens if the test is
+/// killed. It holds `turn`, a lock that works across threads and processes, until it is done.
+fn janitor(scratch: &Path, dir: &Path, turn: File) -> Child {
+    let mut janitor = Command::new("sh");
+    janitor
+        .args(["-c", JANITOR, SCHEELITE])
+        .args([scratch, dir]);
+    janitor.stdin(Stdio::piped()).stdout(turn).process_group(0);
+    janitor.spawn().unwrap()
+}

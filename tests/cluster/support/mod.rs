@@ -1,0 +1,17 @@
+//! The harness: a [`Cluster`] to operate, a [`Ledger`] that writes to it, and ways to wait.
+
+mod cctrl;
+mod cluster;
+mod history;
+mod ledger;
+mod run;
+mod sql;
+mod terminal;
+mod wait;
+
+pub use cluster::{Cluster, NODES};
+pub use ledger::Ledger;
+pub use nix::sys::signal::Signal;
+pub use run::{AGENT, CCTRL, MANAGER, Run, SCHEELITE, command};
+pub use terminal::{PROMPT, Terminal};
+pub use wait::{PATIENCE, assert_stays, wait_for, wait_until};

@@ -1,0 +1,102 @@
+//! Planned changes of the primary under load.
+
+use crate::support::*;
+use std::path::Path;
+use std::process::Command;
+
+#[test]
+fn ten_switches_lose_nothing_and_never_leave_two_writers() {
+    let cluster = Cluster::start();
+    let ledger = Ledger::start(&cluster);
+    let primaries: Vec<_> = NODES.into_iter().cycle().take(11).collect();
+
+    for (old, new) in primaries.iter().zip(&primaries[1..]) {
+        cluster
+            .cctrl(&format!("switch to {new}"))
+            .says(&format!("SWITCH TO '{new}@alpha' WAS SUCCESSFUL"));
+        assert!(cluster.is_read_only(old) && !cluster.is_read_only(new));
+        ledger.wait_for_more(30);
+    }
+
+    let ls = cluster.ls();
+    assert!(ls.is_primary("db2"));
+    assert_eq!((&*ls.policy, &*ls.protection), ("AUTOMATIC", "PROTECTED"));
+    assert_eq!(ls.in_service(), NODES);
+    ledger.verify(&primaries);
+    cluster.assert_same_data();
+}
+
+#[test]
+fn a_switch_ends_the_old_primarys_connections_and_their_open_transactions() {
+    let cluster = Cluster::start();
+    let mut client = cluster.app("db1");
+    client.run("CREATE TABLE t (id INT PRIMARY KEY); BEGIN; INSERT INTO t VALUES (1)");
+
+    cluster.cctrl("switch");
+    assert!(client.try_run("COMMIT").is_err());
+    let mut client = cluster.app(&cluster.wait_for_successor("db1"));
+    client.run("INSERT INTO t VALUES (2)");
+    assert_eq!(client.rows::<u32>("SELECT id FROM t"), [2]);
+    cluster.assert_same_data();
+}
+
+#[test]
+fn rolling_maintenance_restarts_every_database_under_load() {
+    let cluster = Cluster::start();
+    let ledger = Ledger::start(&cluster);
+    let servers = || NODES.map(|node| cluster.node(node).pids["database"].unwrap());
+    let before = servers();
+
+    let restart = r#""$0" sandbox stop "$1" database --dir "$2" &&
+                     "$0" sandbox start "$1" database --dir "$2""#;
+    let mut script = rolling_maintenance(&cluster);
+    Run::of(
+        script
+            .args(["sh", "-c", restart, SCHEELITE, "{}"])
+            .arg(&cluster.dir),
+    )
+    .succeeds();
+
+    assert!(servers().iter().all(|pid| !before.contains(pid)));
+    let ls = cluster.ls();
+    assert_eq!((&*ls.policy, &*ls.protection), ("AUTOMATIC", "PROTECTED"));
+    assert_eq!(ls.in_service(), NODES);
+    ledger.wait_for_more(100);
+    ledger.verify(&["db1", "db2"]);
+    cluster.assert_same_data();
+}
+
+#[test]
+fn rolling_maintenance_stops_at_the_first_failure() {
+    let cluster = Cluster::start();
+    Run::of(rolling_maintenance(&cluster).arg("true"))
+        .exits(2)
+        .says("usage");
+    Run::of(rolling_maintenance(&cluster).args(["false", "{}"]))
+        .exits(1)
+        .says("the restart of db2 failed");
+
+    let ls = cluster.ls();
+    assert_eq!(ls.policy, "MAINTENANCE");
+    assert!(ls.is_primary("db1"));
+    assert_eq!(ls.in_service(), ["db1", "db3"]);
+
+    // It does not take a second node out of a service that already lacks one.
+    Run::of(rolling_maintenance(&cluster).args(["true", "{}"]))
+        .exits(1)
+        .says("db2 is SHUNNED");
+}
+
+fn rolling_maintenance(cluster: &Cluster) -> Command {
+    let programs = Path::new(CCTRL).parent().unwrap().display();
+    let mut script = command(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/examples/rolling-maintenance.sh"
+    ));
+    script.env(
+        "PATH",
+        format!("{programs}:{}", std::env::var("PATH").unwrap()),
+    );
+    script.env("SCHEELITE_CONFIG", cluster.config_file("db1"));
+    script
+}
