@@ -26,11 +26,8 @@ impl Directive {
         self.members.iter().find(|duty| duty.node == *node)
     }
 
-    /// The reign in force. There is none from a seal until the new primary's start is recorded.
     pub fn reign(&self) -> Option<&Reign> {
-        let in_force =
-            |reign: &&Reign| reign.generation == self.generation && reign.start.is_some();
-        self.history.current().filter(in_force)
+        self.history.in_force(self.generation)
     }
 }
 

@@ -29,6 +29,13 @@ impl History {
         self.reigns.last()
     }
 
+    /// The reign in force under `generation`. There is none from a seal until the new primary's start
+    /// is recorded.
+    pub fn in_force(&self, generation: Generation) -> Option<&Reign> {
+        self.current()
+            .filter(|reign| reign.generation == generation && reign.start.is_some())
+    }
+
     pub fn reign(&self, generation: Generation) -> Option<&Reign> {
         let found = self
             .reigns

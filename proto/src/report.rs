@@ -68,4 +68,6 @@ pub struct ServerReport {
     pub semi_sync: bool,
     /// Settings that make it unfit to be a primary, each naming the variable and the value needed.
     pub findings: Vec<String>,
+    /// The agent opened this run of the server for writes, so if it is read-only an operator did that.
+    pub opened: bool,
 }

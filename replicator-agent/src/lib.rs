@@ -1,1 +1,20 @@
 //! Scheelite's agent: extracts, ships and applies the log, and operates the local server.
+//!
+//! It knows nothing of Raft. The managers send it directives, which say what should be, and commands
+//! for the steps that need an answer. `protocol` holds the rules, and the rest carries them out.
+
+mod agent;
+mod api;
+mod apply;
+mod control;
+mod daemon;
+mod extract;
+mod protocol;
+mod report;
+mod server;
+mod ship;
+mod stage;
+mod store;
+mod trouble;
+
+pub use daemon::run;

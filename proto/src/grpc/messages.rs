@@ -49,7 +49,7 @@ structs! {
     Reign { generation, primary, epoch, start, end }
     RejoinAnswer { obstacle }
     SealAnswer { standing, last, drained }
-    ServerReport { state, error, incarnation, writable, semi_sync, findings }
+    ServerReport { state, error, incarnation, writable, semi_sync, findings, opened }
     ServiceView {
         service, manager, coordinator, stale, policy, protection, protection_reason, generation,
         epoch, primary, operation, alarms, nodes

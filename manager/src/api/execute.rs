@@ -1,0 +1,228 @@
+//! Carries out an operator's command on whichever manager received it.
+
+use super::wait;
+use crate::decide::Situation;
+use crate::decide::command::{self, Objection, Plan, Then};
+use crate::manager::{Author, Manager};
+use crate::operation::{Halt, recovery};
+use crate::raft::RaftError;
+use scheelite_proto::{
+    Command, CommandRequest, Failure, FailureKind, NodeName, Progress, ReplicatorState, Seqno,
+    ServerState,
+};
+use std::time::Duration;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::time::{Instant, timeout, timeout_at};
+
+/// How long an objection that may pass is given to do so, so that scripts need no sleeps.
+const PATIENCE: Duration = Duration::from_secs(3);
+const EFFECT_LIMIT: Duration = Duration::from_secs(30);
+const SETTLE_LIMIT: Duration = Duration::from_secs(1);
+
+pub type Listener = UnboundedSender<Progress>;
+
+impl From<RaftError> for Failure {
+    fn from(error: RaftError) -> Self {
+        let kind = match error {
+            RaftError::NoMajority { .. } | RaftError::OutcomeUnknown { .. } => {
+                FailureKind::NoMajority
+            }
+            _ => FailureKind::Unsuccessful,
+        };
+        kind.because(error.to_string())
+    }
+}
+
+impl From<Objection> for Failure {
+    fn from((Objection::Final(failure) | Objection::ForNow(failure)): Objection) -> Self {
+        failure
+    }
+}
+
+impl From<Halt> for Failure {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Raft(error) => error.into(),
+            other => FailureKind::Unsuccessful.because(other.to_string()),
+        }
+    }
+}
+
+pub async fn run(manager: &Manager, request: &CommandRequest, listener: &Listener) {
+    let last = carry_out(manager, request, listener)
+        .await
+        .unwrap_or_else(Progress::Failed);
+    let _ = listener.send(last);
+}
+
+async fn carry_out(
+    manager: &Manager,
+    request: &CommandRequest,
+    listener: &Listener,
+) -> Result<Progress, Failure> {
+    let plan: &(dyn Fn(&Situation) -> Result<Plan, Objection> + Sync) = match &request.command {
+        Command::Wait(condition, limit) => {
+            return for_listener(listener, wait::until(manager, condition, *limit, listener)).await;
+        }
+        Command::Heartbeat => return for_listener(listener, heartbeat(manager)).await,
+        Command::SetPolicy(policy) => &|now| Ok(command::set_policy(now, *policy)),
+        Command::Replicator(node, action) => &|now| command::replicator(now, node, *action),
+        Command::Datasource(node, action) => &|now| command::datasource(now, node, *action),
+        Command::Recover => &|now| command::recover(now, None),
+        Command::Switch(target) => &|now| command::switch(now, target.as_ref()),
+        Command::Failover(target) => &|now| command::failover(now, target.as_ref(), request.force),
+    };
+    manager.raft.read().await?;
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let _ = timeout_at(
+            deadline,
+            manager.until(|now| (!matches!(plan(now), Err(Objection::ForNow(_)))).then_some(())),
+        )
+        .await;
+        let situation = manager.situation();
+        let Plan {
+            question,
+            change,
+            then,
+            done,
+        } = plan(&situation)?;
+        if let Some(question) = question.filter(|_| !request.confirmed) {
+            return Ok(Progress::Question(question));
+        }
+        if let Some(change) = change
+            && manager
+                .propose(&situation.state, Author::Operator(&request.actor), change)
+                .await?
+                .is_err()
+        {
+            continue;
+        }
+        return for_listener(
+            listener,
+            see_through(manager, &situation, then, done, listener),
+        )
+        .await;
+    }
+}
+
+/// What is only waited for can be dropped when nobody listens any more.
+async fn for_listener(
+    listener: &Listener,
+    work: impl Future<Output = Result<String, Failure>>,
+) -> Result<Progress, Failure> {
+    tokio::select! {
+        done = work => done.map(Progress::Done),
+        () = listener.closed() => Err(FailureKind::Unsuccessful.because("nobody is listening")),
+    }
+}
+
+async fn see_through(
+    manager: &Manager,
+    basis: &Situation,
+    then: Then,
+    done: String,
+    listener: &Listener,
+) -> Result<String, Failure> {
+    let done = match then {
+        Then::Nothing => done,
+        Then::Operation => {
+            let id = basis.state.last_operation.next();
+            let summary = wait::operation(manager, id, listener).await?;
+            if basis
+                .state
+                .primary()
+                .is_some_and(|primary| primary.availability != crate::state::Availability::Online)
+            {
+                primary_writable(manager, true).await?;
+            }
+            summary
+        }
+        Then::ReplicatorOnline(node) => match recovery::await_replicator(manager, &node).await {
+            Ok(ReplicatorState::Online) => done,
+            Ok(_) => format!(
+                "Replicator '{node}' is now SYNCHRONIZING: it waits for its server or for the primary's log"
+            ),
+            Err(why) => {
+                return Err(
+                    FailureKind::Unsuccessful.because(format!("{node} did not go online: {why}"))
+                );
+            }
+        },
+        Then::ReplicatorOffline(node) => replicator_offline(manager, &node).await.map(|()| done)?,
+        Then::PrimaryWritable(writable) => {
+            primary_writable(manager, writable).await.map(|()| done)?
+        }
+    };
+    // So that an `ls` straight afterwards shows the effect.
+    let revision = manager.situation().state.revision;
+    let heard = |now: &Situation| {
+        now.seen
+            .reports
+            .values()
+            .all(|report| report.revision >= revision)
+            .then_some(())
+    };
+    let _ = timeout(SETTLE_LIMIT, manager.until(heard)).await;
+    Ok(done)
+}
+
+/// On the primary this includes letting its commits go.
+async fn replicator_offline(manager: &Manager, node: &NodeName) -> Result<(), Failure> {
+    let settled = |now: &Situation| {
+        let member = now.state.member(node)?;
+        let Some(report) = now.report(member).filter(|_| !member.replicator_online) else {
+            return Some(true);
+        };
+        let holds_commits =
+            now.state.reign().is_some() && now.state.is_primary(member) && report.server.semi_sync;
+        Some(report.replicator == ReplicatorState::Offline && !holds_commits)
+    };
+    let late = format!(
+        "the replicator of {node} is still finishing a transaction, and goes offline after it"
+    );
+    take_effect(manager, settled, late).await
+}
+
+/// Does not wait where the primary's server is down, or the state has been changed again.
+async fn primary_writable(manager: &Manager, writable: bool) -> Result<(), Failure> {
+    let settled = |now: &Situation| {
+        let server = now
+            .report(now.state.primary()?)
+            .map(|report| &report.server);
+        let pending = server.is_some_and(|server| {
+            server.state == ServerState::Online && server.writable != writable
+        });
+        Some(!pending || now.state.writes_allowed() != writable)
+    };
+    let state = if writable { "read-only" } else { "writable" };
+    take_effect(
+        manager,
+        settled,
+        format!("the change is recorded, but the primary is still {state}; see `ls`"),
+    )
+    .await
+}
+
+async fn take_effect(
+    manager: &Manager,
+    settled: impl Fn(&Situation) -> Option<bool>,
+    late: String,
+) -> Result<(), Failure> {
+    let effect = manager.until(|now| settled(now)?.then_some(()));
+    timeout(EFFECT_LIMIT, effect)
+        .await
+        .map_err(|_| FailureKind::TimedOut.because(late))
+}
+
+async fn heartbeat(manager: &Manager) -> Result<String, Failure> {
+    manager.raft.read().await?;
+    let late = || FailureKind::TimedOut.because("the heartbeat did not reach the log; see `ls`");
+    let seqno = timeout(EFFECT_LIMIT, wait::heartbeat(manager))
+        .await
+        .map_err(|_| late())??;
+    Ok(format!(
+        "HEARTBEAT 'DEFAULT' INSERTED, at or before seqno {}",
+        Seqno::signed(seqno)
+    ))
+}

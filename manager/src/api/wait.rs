@@ -1,0 +1,207 @@
+//! Waiting on behalf of a script: for a node, for protection, or for the running operation.
+
+use super::execute::Listener;
+use crate::decide::{Situation, command, health};
+use crate::manager::Manager;
+use crate::operation::calls::{self, ask, directive};
+use crate::raft::Leadership;
+use crate::state::Availability;
+use scheelite_proto::{Condition, Failure, FailureKind, NodeName, OperationId, Progress, Seqno};
+use std::time::Duration;
+use tokio::time::{sleep, timeout};
+
+/// An election takes far less.
+const LEADERLESS_LIMIT: Duration = Duration::from_secs(5);
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+
+pub async fn until(
+    manager: &Manager,
+    condition: &Condition,
+    limit: Duration,
+    listener: &Listener,
+) -> Result<String, Failure> {
+    manager.raft.read().await?;
+    if let Condition::Online(node) | Condition::CaughtUp(node) = condition
+        && let Err(command::Objection::Final(unknown)) = command::member(&manager.situation(), node)
+    {
+        return Err(unknown);
+    }
+    let met = async {
+        match condition {
+            Condition::Online(node) => Ok(manager.until(|now| online(now, node).ok()).await),
+            Condition::Protected => Ok(manager.until(|now| protected(now).ok()).await),
+            Condition::CaughtUp(node) => caught_up(manager, node).await,
+            Condition::Operation => match &manager.situation().state.operation {
+                Some(running) => operation(manager, running.id, listener).await,
+                None => Ok("no operation is running".into()),
+            },
+        }
+    };
+    timeout(limit, met).await.unwrap_or_else(|_| {
+        let why = why_not(&manager.situation(), condition);
+        Err(FailureKind::TimedOut.because(format!("Wait timed out after {limit:?}: {why}")))
+    })
+}
+
+fn why_not(now: &Situation, condition: &Condition) -> String {
+    let why = match condition {
+        Condition::Online(node) => online(now, node).err(),
+        Condition::Protected => protected(now).err(),
+        Condition::CaughtUp(node) => {
+            now.state
+                .member(node)
+                .map(|member| match health::replicating(now, member) {
+                    Err(why) => format!("{node} has not caught up: {why}"),
+                    Ok(()) if now.state.must_rejoin(member) => {
+                        format!("{node} is a former primary that has not rejoined")
+                    }
+                    Ok(()) => format!(
+                        "{node} is at seqno {}",
+                        Seqno::signed(now.report(member).and_then(|report| report.applied_seqno()))
+                    ),
+                })
+        }
+        Condition::Operation => now
+            .state
+            .operation
+            .as_ref()
+            .map(|running| format!("the {} is {}", running.task, running.task.activity())),
+    };
+    why.unwrap_or_else(|| "see `ls`".into())
+}
+
+fn online(now: &Situation, node: &NodeName) -> Result<String, String> {
+    let member = now
+        .state
+        .member(node)
+        .ok_or("the service has not started yet")?;
+    let check = || {
+        if member.availability != Availability::Online {
+            return Err(format!("it is {}", member.availability.state()));
+        }
+        health::replicating(now, member)?;
+        match now.fresh_report(member) {
+            Some(report) if report.server.writable || !now.state.is_primary(member) => Ok(()),
+            _ => Err("it does not take writes yet".into()),
+        }
+    };
+    check()
+        .map(|()| format!("{node} is ONLINE"))
+        .map_err(|why| format!("{node} is not online: {why}"))
+}
+
+fn protected(now: &Situation) -> Result<String, String> {
+    match &now.state.unprotected {
+        Some(unprotected) => Err(format!(
+            "the service is UNPROTECTED: {}",
+            unprotected.reason
+        )),
+        None if now.state.reign().is_none() => Err("the service has no primary".into()),
+        None => Ok("the service is PROTECTED".into()),
+    }
+}
+
+/// A heartbeat marks the place, since the log may itself be behind the primary's binlog.
+async fn caught_up(manager: &Manager, node: &NodeName) -> Result<String, Failure> {
+    let mark = loop {
+        match heartbeat(manager).await {
+            Ok(seqno) => break seqno,
+            Err(_) => sleep(RETRY_PAUSE).await,
+        }
+    };
+    let holds_mark = |now: &Situation| {
+        let member = now.state.member(node)?;
+        let report = now
+            .report(member)
+            .filter(|_| !now.state.must_rejoin(member))?;
+        let reached = if member.witness {
+            report.stored_seqno()
+        } else {
+            report.applied_seqno()
+        };
+        (reached >= mark).then_some(())
+    };
+    manager.until(holds_mark).await;
+    Ok(format!(
+        "{node} has caught up, at seqno {}",
+        Seqno::signed(mark)
+    ))
+}
+
+/// Gives a seqno at or after a new heartbeat.
+pub async fn heartbeat(manager: &Manager) -> Result<Option<Seqno>, Failure> {
+    let now = manager.situation();
+    let primary = command::current_primary(&now)?;
+    let name = &primary.name;
+    let refuse = |why: String| {
+        FailureKind::Refused.because(format!("the primary {name} cannot log a heartbeat: {why}"))
+    };
+    health::reachable(&now, primary)
+        .and(health::replicator_willing(&now, primary))
+        .map_err(refuse)?;
+    now.state
+        .reign()
+        .ok_or_else(|| refuse("it is being appointed or replaced".into()))?;
+    let call = ask!(manager, name, heartbeat, directive(&now.state));
+    Ok(calls::while_alive(manager, name, call)
+        .await?
+        .seqno
+        .map(Seqno))
+}
+
+/// Relays an operation's steps from the replicated audit log, and gives its result.
+pub async fn operation(
+    manager: &Manager,
+    id: OperationId,
+    listener: &Listener,
+) -> Result<String, Failure> {
+    let _ = listener.send(Progress::Started(id));
+    let mut told = 0;
+    let result = manager.until(|now| {
+        let finished = now.state.finished.iter().find(|finished| finished.id == id);
+        let news = now
+            .state
+            .events
+            .iter()
+            .rev()
+            .take_while(|event| event.number > told);
+        let steps: Vec<_> = news.filter(|event| event.operation == Some(id)).collect();
+        for step in steps
+            .into_iter()
+            .rev()
+            .filter(|step| finished.is_none_or(|it| it.summary != step.text))
+        {
+            let _ = listener.send(Progress::Step(step.text.clone()));
+        }
+        told = now.state.revision.0;
+        finished.cloned()
+    });
+    tokio::select! {
+        finished = result => match finished.success {
+            true => Ok(finished.summary),
+            false => Err(FailureKind::Unsuccessful.because(finished.summary)),
+        },
+        () = leaderless(manager) => Err(FailureKind::NoMajority.because(format!(
+            "the managers have lost their majority; operation {id} goes on when it is back, and `wait operation` watches it"
+        ))),
+    }
+}
+
+async fn leaderless(manager: &Manager) {
+    let mut leadership = manager.raft.leadership();
+    while leadership
+        .wait_for(|it| *it == Leadership::Unknown)
+        .await
+        .is_ok()
+    {
+        let elected = async {
+            leadership
+                .wait_for(|it| *it != Leadership::Unknown)
+                .await
+                .is_ok()
+        };
+        if timeout(LEADERLESS_LIMIT, elected).await != Ok(true) {
+            return;
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The rules: pure functions of the replicated state and the observations. Each decision carries a
+//! reason that an operator can read.
+
+pub mod candidate;
+pub mod command;
+pub mod health;
+mod primary;
+mod protection;
+pub mod seal;
+mod upkeep;
+
+#[cfg(test)]
+mod scenarios;
+
+use crate::observe::Observations;
+use crate::state::{Founder, Member, Proposal, State};
+use scheelite_config::Config;
+use scheelite_proto::{AgentReport, Generation, Grant, Incarnation, NodeName};
+use std::sync::Arc;
+
+#[derive(Debug, Clone)]
+pub struct Situation {
+    pub state: Arc<State>,
+    pub seen: Arc<Observations>,
+    pub config: Arc<Config>,
+}
+
+impl Situation {
+    pub fn report(&self, member: &Member) -> Option<&AgentReport> {
+        self.seen.reports.get(&member.name)
+    }
+
+    /// A report that takes account of every change so far. An older one may show a fault that has
+    /// since been cleared.
+    pub fn fresh_report(&self, member: &Member) -> Option<&AgentReport> {
+        self.report(member)
+            .filter(|report| report.revision >= self.state.revision)
+    }
+
+    /// `db2@alpha`, as Tungsten's messages name a datasource.
+    pub fn qualified(&self, node: &NodeName) -> String {
+        format!("{node}@{}", self.config.service)
+    }
+}
+
+/// What the leader should do now.
+#[derive(Debug, Default)]
+pub struct Verdict {
+    /// Most urgent first. Only the first is committed, and then the rules run again.
+    pub changes: Vec<Proposal>,
+    /// Each should be under way for as long as it is listed.
+    pub errands: Vec<Errand>,
+    /// Another manager that should lead instead.
+    pub better_leader: Option<NodeName>,
+    /// What is wrong and is not being mended, and why.
+    pub alarms: Vec<String>,
+}
+
+/// Work that needs an agent's answer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Errand {
+    Found(Vec<Founder>),
+    Open(NodeName, Generation, Incarnation),
+    Protect(NodeName, Generation, Grant),
+}
+
+pub fn decide(situation: &Situation, leader: &NodeName) -> Verdict {
+    let mut verdict = Verdict::default();
+    let Some(primary) = situation.state.primary() else {
+        upkeep::found(situation, &mut verdict);
+        return verdict;
+    };
+    primary::keep_a_primary(situation, primary, &mut verdict);
+    upkeep::admit(situation, &mut verdict);
+    upkeep::resume(situation, &mut verdict);
+    protection::tell_the_truth(situation, primary, &mut verdict);
+    primary::open(situation, primary, &mut verdict);
+    upkeep::mind_replicas(situation, &mut verdict);
+    upkeep::place_leader(situation, primary, leader, &mut verdict);
+    verdict
+}

@@ -1,0 +1,160 @@
+//! Whether a promotion can succeed, and of whom.
+
+use super::{Situation, health};
+use crate::state::{Availability, Member, Promotion, Purpose};
+use scheelite_proto::{NodeName, Standing, list_names};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Hindrance {
+    #[error("{0} cannot be promoted: {1}")]
+    Unfit(NodeName, String),
+    #[error("no replica can be promoted ({0})")]
+    NoCandidate(String),
+    #[error(
+        "it takes {needed} whole logs to tell what was committed, and only these answer: {found}"
+    )]
+    TooFewLogs { needed: usize, found: String },
+    #[error(
+        "the service is UNPROTECTED and the agent of {0} does not answer, so {0} may hold acknowledged \
+         commits that no other node has, and may still take writes; bring its agent back, or accept \
+         that with `set force true` and `failover`"
+    )]
+    Unfenced(NodeName),
+    #[error("the primary {0} is not ready to hand over: {1}")]
+    PrimaryNotReady(NodeName, String),
+}
+
+pub fn plan_failover(
+    situation: &Situation,
+    primary: &Member,
+    wanted: Option<&Member>,
+    force: bool,
+) -> Result<Promotion, Hindrance> {
+    let candidate = choose(situation, wanted, health::replicator_willing)?;
+    enough_logs(situation)?;
+    if !force && situation.state.unprotected.is_some() && situation.report(primary).is_none() {
+        return Err(Hindrance::Unfenced(primary.name.clone()));
+    }
+    Ok(Promotion {
+        force,
+        ..Promotion::new(Purpose::Failover, &primary.name, &candidate.name)
+    })
+}
+
+pub fn plan_switch(
+    situation: &Situation,
+    primary: &Member,
+    wanted: Option<&Member>,
+) -> Result<Promotion, Hindrance> {
+    let not_ready = |why| Hindrance::PrimaryNotReady(primary.name.clone(), why);
+    health::replicating(situation, primary).map_err(not_ready)?;
+    let candidate = choose(situation, wanted, health::replicating)?;
+    if let Some(unprotected) = situation
+        .state
+        .unprotected
+        .as_ref()
+        .filter(|it| it.releases_commits)
+    {
+        return Err(not_ready(format!(
+            "the service is UNPROTECTED because {}",
+            unprotected.reason
+        )));
+    }
+    enough_logs(situation)?;
+    Ok(Promotion::new(
+        Purpose::Switch,
+        &primary.name,
+        &candidate.name,
+    ))
+}
+
+pub fn enough_logs(situation: &Situation) -> Result<(), Hindrance> {
+    let whole = |member: &&Member| {
+        situation
+            .report(member)
+            .is_some_and(|report| report.standing == Standing::Whole)
+    };
+    let found: Vec<_> = situation
+        .state
+        .members
+        .iter()
+        .filter(whole)
+        .map(|member| &member.name)
+        .collect();
+    let needed = situation.state.majority();
+    if found.len() < needed {
+        let found = if found.is_empty() {
+            "none".into()
+        } else {
+            list_names(found)
+        };
+        return Err(Hindrance::TooFewLogs { needed, found });
+    }
+    Ok(())
+}
+
+type Check = fn(&Situation, &Member) -> Result<(), String>;
+
+/// Whoever is chosen is given the longest log, so the best is the one with the least to apply.
+fn choose<'a>(
+    situation: &'a Situation,
+    wanted: Option<&'a Member>,
+    replicator: Check,
+) -> Result<&'a Member, Hindrance> {
+    let fitness = |member| fit(situation, member).and_then(|()| replicator(situation, member));
+    if let Some(member) = wanted {
+        return fitness(member)
+            .map(|()| member)
+            .map_err(|why| Hindrance::Unfit(member.name.clone(), why));
+    }
+    let state = &situation.state;
+    let others = || {
+        state
+            .members
+            .iter()
+            .filter(|member| !member.witness && !state.is_primary(member))
+    };
+    let progress = |member: &&Member| {
+        situation
+            .report(member)
+            .map(|report| (report.applied_seqno(), report.stored_seqno()))
+    };
+    // Among equals `max_by_key` takes the last, and the first in `members` is wanted.
+    others()
+        .filter(|member| fitness(member).is_ok())
+        .rev()
+        .max_by_key(progress)
+        .ok_or_else(|| {
+            let reasons = others()
+                .filter_map(|member| Some(format!("{}: {}", member.name, fitness(member).err()?)));
+            Hindrance::NoCandidate(reasons.collect::<Vec<_>>().join("; "))
+        })
+}
+
+fn fit(situation: &Situation, member: &Member) -> Result<(), String> {
+    if member.witness {
+        return Err("it is a witness".into());
+    }
+    if member.led.is_some() {
+        return Err("it is a former primary that has not rejoined".into());
+    }
+    health::reachable(situation, member)?;
+    // A replica that failed and is back cannot go online before there is a primary to follow.
+    if !matches!(
+        member.availability,
+        Availability::Online
+            | Availability::Failed {
+                by_operator: false,
+                ..
+            }
+    ) {
+        return Err(format!("it is {}", member.availability.state()));
+    }
+    match situation
+        .report(member)
+        .and_then(|report| report.server.findings.first())
+    {
+        Some(finding) => Err(finding.clone()),
+        None => Ok(()),
+    }
+}

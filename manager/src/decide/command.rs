@@ -1,0 +1,359 @@
+//! What an operator's command means in a given situation.
+
+use super::candidate::{self, Hindrance};
+use super::{Situation, health, primary};
+use crate::state::{Action, Availability, Member, Proposal, Shun, Task};
+use scheelite_proto::{
+    DatasourceAction, Failure, FailureKind, NodeName, Policy, ReplicatorAction, list_names,
+};
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// A warning that the operator must accept first.
+    pub question: Option<String>,
+    /// None if what was asked for already holds.
+    pub change: Option<Proposal>,
+    pub then: Then,
+    /// The answer, unless an operation gives it.
+    pub done: String,
+}
+
+/// What to wait for before answering.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Then {
+    #[default]
+    Nothing,
+    Operation,
+    ReplicatorOnline(NodeName),
+    ReplicatorOffline(NodeName),
+    PrimaryWritable(bool),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Objection {
+    Final(Failure),
+    /// It may be gone in a moment: a replicator is connecting, or an operation is ending.
+    ForNow(Failure),
+}
+
+type Planned = Result<Plan, Objection>;
+
+fn refuse(message: impl Into<String>) -> Objection {
+    Objection::Final(FailureKind::Refused.because(message))
+}
+
+impl Plan {
+    fn nothing_to_do(done: String) -> Self {
+        Self {
+            done,
+            ..Self::default()
+        }
+    }
+
+    fn operation(begin: Proposal) -> Self {
+        Self {
+            change: Some(begin),
+            then: Then::Operation,
+            ..Self::default()
+        }
+    }
+}
+
+pub fn member<'a>(situation: &'a Situation, name: &NodeName) -> Result<&'a Member, Objection> {
+    if situation.config.member(name).is_none() {
+        let members = list_names(situation.config.members.iter().map(|member| &member.name));
+        let message = format!(
+            "{name} is not a member of '{}'; the members are {members}",
+            situation.config.service
+        );
+        return Err(Objection::Final(FailureKind::UnknownHost.because(message)));
+    }
+    situation.state.member(name).ok_or_else(not_started)
+}
+
+pub fn current_primary(situation: &Situation) -> Result<&Member, Objection> {
+    situation.state.primary().ok_or_else(not_started)
+}
+
+fn not_started() -> Objection {
+    Objection::ForNow(
+        FailureKind::Refused
+            .because("the service has not started yet; `ls` says what it waits for"),
+    )
+}
+
+fn idle(situation: &Situation) -> Result<(), Objection> {
+    let Some(running) = &situation.state.operation else {
+        return Ok(());
+    };
+    let message = format!(
+        "operation {} ({}) is running; watch it with `wait operation`",
+        running.id, running.task
+    );
+    Err(Objection::ForNow(FailureKind::Busy.because(message)))
+}
+
+/// The nodes of a promotion are not to be changed under it.
+fn not_in_promotion(situation: &Situation, member: &Member) -> Result<(), Objection> {
+    match situation.state.promotion() {
+        Some(promotion) if [&promotion.from, &promotion.to].contains(&&member.name) => {
+            idle(situation)
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn set_policy(situation: &Situation, policy: Policy) -> Plan {
+    let old = situation.state.policy;
+    Plan {
+        change: (old != policy)
+            .then(|| Action::SetPolicy(policy).saying(format!("SET POLICY: {old} => {policy}"))),
+        ..Plan::nothing_to_do(format!("policy mode is now {policy}"))
+    }
+}
+
+pub fn replicator(situation: &Situation, node: &NodeName, action: ReplicatorAction) -> Planned {
+    let member = member(situation, node)?;
+    let faulted = situation
+        .report(member)
+        .is_some_and(|report| report.fault().is_some());
+    let (online, restart, verb) = match action {
+        ReplicatorAction::Online => (true, faulted, "put online"),
+        ReplicatorAction::Offline => (false, false, "taken offline"),
+        ReplicatorAction::Restart => (true, true, "restarted"),
+    };
+    if !online {
+        not_in_promotion(situation, member)?;
+    }
+    let change = Action::SetReplicator {
+        node: node.clone(),
+        online,
+        restart,
+    };
+    let done = format!(
+        "Replicator '{node}' is now {}",
+        if online { "ONLINE" } else { "OFFLINE" }
+    );
+    Ok(Plan {
+        question: None,
+        change: (restart || member.replicator_online != online)
+            .then(|| change.saying(format!("the replicator of {node} is {verb}"))),
+        then: if online {
+            Then::ReplicatorOnline(node.clone())
+        } else {
+            Then::ReplicatorOffline(node.clone())
+        },
+        done: done
+            + if online {
+                ""
+            } else {
+                undone_by_policy(situation, member)
+            },
+    })
+}
+
+fn undone_by_policy(situation: &Situation, member: &Member) -> &'static str {
+    if situation.state.policy == Policy::Automatic && !member.shunned() {
+        "\nThe policy is AUTOMATIC, which puts it online again; `set policy maintenance` first to keep it so"
+    } else {
+        ""
+    }
+}
+
+pub fn datasource(situation: &Situation, node: &NodeName, action: DatasourceAction) -> Planned {
+    use Availability::{Failed, Offline, Online, Shunned};
+    let member = member(situation, node)?;
+    let (state, current) = (&situation.state, &member.availability);
+    let wanted = match (action, current) {
+        (DatasourceAction::Recover, _) => return recover(situation, Some(member)),
+        (DatasourceAction::Welcome, _) if state.must_rejoin(member) => {
+            return recover(situation, Some(member));
+        }
+        (DatasourceAction::Online, Failed { .. } | Shunned(_)) => {
+            let command = if member.shunned_manually() {
+                "welcome"
+            } else {
+                "recover"
+            };
+            return Err(refuse(format!(
+                "{node} is {}; run `datasource {node} {command}`",
+                current.state()
+            )));
+        }
+        // It serves no clients already, and its state says more than the new one would.
+        (DatasourceAction::Offline, Failed { .. } | Shunned(_))
+        | (DatasourceAction::Fail, Shunned(_)) => current.clone(),
+        (DatasourceAction::Online | DatasourceAction::Welcome, _) => Online,
+        (DatasourceAction::Offline, _) => Offline,
+        (DatasourceAction::Shun, _) => Shunned(Shun::Manually),
+        (DatasourceAction::Fail, _) => Failed {
+            cause: "MANUALLY-FAILED".into(),
+            by_operator: true,
+        },
+    };
+    let done = match &wanted {
+        Offline => format!(
+            "DataSource '{node}' is now OFFLINE{}",
+            undone_by_policy(situation, member)
+        ),
+        Online => format!("DataSource '{node}' is now ONLINE"),
+        _ => format!("DataSource '{node}' set to {}", wanted.state()),
+    };
+    if wanted == *current {
+        return Ok(Plan::nothing_to_do(done));
+    }
+    not_in_promotion(situation, member)?;
+    if wanted == Online && action == DatasourceAction::Welcome {
+        let not_yet = |why| {
+            Objection::ForNow(
+                FailureKind::Refused.because(format!("{node} cannot serve clients: {why}")),
+            )
+        };
+        health::reachable(situation, member).map_err(not_yet)?;
+    }
+    let is_primary = state.is_primary(member);
+    let question = match &wanted {
+        Failed { .. } if is_primary => Some(format!(
+            "{node} is the primary. Failing it stops writes until a failover or `recover`."
+        )),
+        Failed { .. } => Some(format!(
+            "This marks {node} as FAILED, and it will serve no clients."
+        )),
+        Offline | Shunned(_) if is_primary => Some(format!(
+            "{node} is the primary. This makes it read-only, and no node will take writes."
+        )),
+        _ => None,
+    };
+    let text = format!("the datasource {node} is set to {}", wanted.state());
+    Ok(Plan {
+        question,
+        then: if is_primary {
+            Then::PrimaryWritable(wanted == Online)
+        } else {
+            Then::Nothing
+        },
+        change: Some(
+            Action::SetAvailability {
+                node: node.clone(),
+                availability: wanted,
+            }
+            .saying(text),
+        ),
+        done,
+    })
+}
+
+/// Of one node, or of every node that is out of service.
+pub fn recover(situation: &Situation, only: Option<&Member>) -> Planned {
+    current_primary(situation)?;
+    idle(situation)?;
+    let state = &situation.state;
+    let ailing = |member: &&Member| {
+        member.availability != Availability::Online
+            || health::reachable(situation, member)
+                .and(health::replicator_willing(situation, member))
+                .is_err()
+    };
+    let mut members: Vec<_> = only.map_or_else(
+        || state.members.iter().filter(ailing).collect(),
+        |member| vec![member],
+    );
+    // The others need the primary's log.
+    members.sort_by_key(|member| !state.is_primary(member));
+    let nodes: Vec<_> = members
+        .into_iter()
+        .map(|member| member.name.clone())
+        .collect();
+    if nodes.is_empty() {
+        return Ok(Plan::nothing_to_do(recovered_all(situation, 0)));
+    }
+    let text = format!("recovering {}", list_names(&nodes));
+    Ok(Plan::operation(
+        Action::Begin(Task::Recovery {
+            nodes,
+            whole_service: only.is_none(),
+            automatic: false,
+        })
+        .saying(text),
+    ))
+}
+
+pub fn recovered_all(situation: &Situation, count: usize) -> String {
+    format!(
+        "RECOVERED {count} DATA SOURCES IN SERVICE '{}'",
+        situation.config.service
+    )
+}
+
+pub fn switch(situation: &Situation, target: Option<&NodeName>) -> Planned {
+    let wanted = target.map(|node| member(situation, node)).transpose()?;
+    let primary = current_primary(situation)?;
+    idle(situation)?;
+    if target == Some(&primary.name) {
+        return already_primary(situation, primary);
+    }
+    let promotion = candidate::plan_switch(situation, primary, wanted)
+        .map_err(|why| hindered("switch", &why))?;
+    let text = format!("SELECTED SLAVE: {}", situation.qualified(&promotion.to));
+    Ok(Plan::operation(
+        Action::Begin(Task::Promotion(promotion)).saying(text),
+    ))
+}
+
+pub fn failover(situation: &Situation, target: Option<&NodeName>, force: bool) -> Planned {
+    let wanted = target.map(|node| member(situation, node)).transpose()?;
+    let (primary, state) = (current_primary(situation)?, &situation.state);
+    let name = &primary.name;
+    if state.appointing() {
+        idle(situation)?;
+    }
+    if target == Some(name) {
+        return already_primary(situation, primary);
+    }
+    let down =
+        primary.failed() || state.reign().is_none() || primary::fault(situation, primary).is_some();
+    if !down && !force {
+        let message = format!(
+            "the primary {name} has not failed; use `switch`, or `datasource {name} fail` first"
+        );
+        return Err(Objection::ForNow(FailureKind::Refused.because(message)));
+    }
+    let promotion = candidate::plan_failover(situation, primary, wanted, force)
+        .map_err(|why| hindered("fail over", &why))?;
+    let question = if force && state.unprotected.is_some() {
+        Some(format!(
+            "The service is UNPROTECTED, so nothing fences {name}. Commits that it acknowledged may be lost, \
+             and if its server is still running there may be two writers."
+        ))
+    } else {
+        (!down).then(|| {
+            format!("The primary {name} has not failed. Its clients will be disconnected.")
+        })
+    };
+    let text = format!(
+        "SELECTED SLAVE: {}{}",
+        situation.qualified(&promotion.to),
+        if force { " (forced)" } else { "" }
+    );
+    Ok(Plan {
+        question,
+        ..Plan::operation(Action::Begin(Task::Promotion(promotion)).alarming(text))
+    })
+}
+
+fn already_primary(situation: &Situation, primary: &Member) -> Planned {
+    let name = &primary.name;
+    if primary.failed() || health::death(situation, primary).is_some() {
+        return Err(refuse(format!(
+            "{name} is the primary already, and has failed; repair it and run `recover`, or name another node"
+        )));
+    }
+    Ok(Plan::nothing_to_do(format!(
+        "'{}' is already the master",
+        situation.qualified(name)
+    )))
+}
+
+fn hindered(verb: &str, why: &Hindrance) -> Objection {
+    Objection::ForNow(FailureKind::Refused.because(format!("cannot {verb}: {why}")))
+}

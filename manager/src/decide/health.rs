@@ -1,0 +1,94 @@
+//! What the observations say about one node.
+
+use super::Situation;
+use crate::state::Member;
+use scheelite_proto::{ReplicatorState, ServerState, Standing};
+
+/// Proof that a node is out of action. An error reply or a slow one is none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Death {
+    ServerStopped,
+    HostSilent,
+}
+
+impl Death {
+    /// What `ls` shows after FAILED.
+    pub fn cause(self, situation: &Situation, member: &Member) -> String {
+        let name = situation.qualified(&member.name);
+        match self {
+            Self::ServerStopped => format!("DATASERVER '{name}' STOPPED"),
+            Self::HostSilent => format!("AGENT '{name}' SILENT"),
+        }
+    }
+
+    pub fn sentence(self, member: &Member) -> String {
+        match self {
+            Self::ServerStopped => format!("the server of {} has stopped", member.name),
+            Self::HostSilent => format!("a majority of managers no longer hear {}", member.name),
+        }
+    }
+}
+
+pub fn death(situation: &Situation, member: &Member) -> Option<Death> {
+    match situation.report(member) {
+        Some(report) => {
+            (report.server.state == ServerState::Stopped).then_some(Death::ServerStopped)
+        }
+        None => situation
+            .seen
+            .silent
+            .contains(&member.name)
+            .then_some(Death::HostSilent),
+    }
+}
+
+/// Its agent is heard and admitted, and its server, if it has one, answers.
+pub fn reachable(situation: &Situation, member: &Member) -> Result<(), String> {
+    let report = situation
+        .report(member)
+        .ok_or("its agent does not answer")?;
+    if report.standing == Standing::Unadmitted {
+        return Err("its agent has not been admitted yet".into());
+    }
+    match (&report.server.state, &report.server.error) {
+        (ServerState::Online, _) => Ok(()),
+        _ if member.witness => Ok(()),
+        (state, Some(error)) => Err(format!("its server is {state} ({error})")),
+        (state, None) => Err(format!("its server is {state}")),
+    }
+}
+
+/// Its replicator is meant to run and has met no error. It may be waiting for a primary.
+pub fn replicator_willing(situation: &Situation, member: &Member) -> Result<(), String> {
+    if !member.replicator_online {
+        return Err(format!(
+            "its replicator is offline; run `replicator {} online`",
+            member.name
+        ));
+    }
+    match situation.report(member).and_then(|report| report.fault()) {
+        Some(fault) => Err(format!("its replicator has stopped: {}", fault.message)),
+        None => Ok(()),
+    }
+}
+
+/// It is reachable, and its replicator is at work.
+pub fn replicating(situation: &Situation, member: &Member) -> Result<(), String> {
+    reachable(situation, member)?;
+    replicator_willing(situation, member)?;
+    match situation.report(member).map(|report| report.replicator) {
+        Some(ReplicatorState::Online) => Ok(()),
+        _ => Err("its replicator is still connecting".into()),
+    }
+}
+
+/// There is a primary whose log can be followed.
+pub fn log_is_served(situation: &Situation) -> bool {
+    let state = &situation.state;
+    let serves = |primary| {
+        reachable(situation, primary)
+            .and(replicator_willing(situation, primary))
+            .is_ok()
+    };
+    state.reign().is_some() && state.primary().is_some_and(serves)
+}

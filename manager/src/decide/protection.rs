@@ -1,0 +1,107 @@
+//! Records UNPROTECTED before any commit goes unreplicated, and ends it when that can be proved.
+
+use super::{Errand, Situation, Verdict};
+use crate::state::{Action, Member};
+use scheelite_proto::{AgentReport, Policy, ReplicatorState, ServerState, Standing, list_names};
+
+/// Nothing happens while the primary's agent is not heard: its crash never lowers protection.
+pub fn tell_the_truth(situation: &Situation, primary: &Member, verdict: &mut Verdict) {
+    let state = &situation.state;
+    let (Some(reign), Some(report)) = (state.reign(), situation.report(primary)) else {
+        return;
+    };
+    if report.standing == Standing::Unadmitted || report.server.state == ServerState::Stopped {
+        return;
+    }
+    let current = state.unprotected.as_ref();
+    let released = current.is_some_and(|it| it.releases_commits);
+    let flowing = report.replicator == ReplicatorState::Online
+        && report.followers.len() + 1 >= state.majority();
+    let wanted = match (
+        why_commits_cannot_wait(situation, primary, report),
+        report.server.findings.first(),
+    ) {
+        (Some(reason), _) => (reason, true),
+        (None, _) if released && !flowing => return,
+        (None, Some(finding)) => (format!("on the primary {}, {finding}", primary.name), false),
+        (None, None) => {
+            if let Some(current) = current.filter(|_| flowing) {
+                verdict.errands.push(Errand::Protect(
+                    primary.name.clone(),
+                    reign.generation,
+                    current.grant,
+                ));
+            }
+            return;
+        }
+    };
+    let (reason, releases_commits) = wanted;
+    let recorded = current.is_some_and(|it| {
+        (&it.reason, it.releases_commits) == (&reason, releases_commits)
+            && it.grant > report.given_up
+    });
+    if !recorded && situation.fresh_report(primary).is_some() {
+        let text = format!("the service is UNPROTECTED: {reason}");
+        verdict.changes.push(
+            Action::Unprotect {
+                reason,
+                releases_commits,
+            }
+            .alarming(text),
+        );
+    }
+}
+
+fn why_commits_cannot_wait(
+    situation: &Situation,
+    primary: &Member,
+    report: &AgentReport,
+) -> Option<String> {
+    let (state, name) = (&situation.state, &primary.name);
+    if !primary.replicator_online {
+        return Some(format!("the replicator of the primary {name} is offline"));
+    }
+    if report.stopping && state.policy == Policy::Maintenance {
+        return Some(format!("the agent of the primary {name} was stopped"));
+    }
+    if report.log_fault.is_some() {
+        return Some(format!(
+            "the replicator of the primary {name} has stopped with an error"
+        ));
+    }
+    let follows =
+        |member: &Member| member.replicator_online && report.followers.contains(&member.name);
+    let others = || state.members.iter().filter(|member| member.name != *name);
+    let hopeful = others()
+        .filter(|member| follows(member) || !given_up_on(situation, member))
+        .count();
+    (hopeful + 1 < state.majority() || situation.seen.starved).then(|| {
+        let absent = list_names(
+            others()
+                .filter(|member| !follows(member))
+                .map(|member| &member.name),
+        );
+        format!("too few logs follow the primary (missing: {absent})")
+    })
+}
+
+/// It is known that this node will not be storing the log soon.
+fn given_up_on(situation: &Situation, member: &Member) -> bool {
+    !member.replicator_online
+        || situation.seen.silent.contains(&member.name)
+        || situation
+            .fresh_report(member)
+            .is_some_and(|report| report.log_fault.is_some())
+}
+
+/// The other nodes that are heard and ought to be following.
+pub fn able_followers(situation: &Situation) -> usize {
+    let state = &situation.state;
+    let able = |member: &&Member| {
+        let well = situation
+            .fresh_report(member)
+            .is_some_and(|report| report.standing == Standing::Whole);
+        !state.is_primary(member) && well && !given_up_on(situation, member)
+    };
+    state.members.iter().filter(able).count()
+}

@@ -1,0 +1,186 @@
+//! What a manager does while it leads: applies the rules, and runs the journalled operation.
+
+use crate::decide::{Errand, decide};
+use crate::manager::{Author, Manager};
+use crate::operation::{self, Halt, calls};
+use crate::raft::Leadership;
+use crate::state::{Action, Founder};
+use scheelite_proto::grpc::{IntoWire, pb};
+use scheelite_proto::{Generation, Grant, NodeName, OperationId};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+const TRANSFER_PAUSE: Duration = Duration::from_secs(2);
+/// An errand that takes longer is begun afresh.
+const ERRAND_LIMIT: Duration = Duration::from_secs(30);
+
+pub async fn lead_when_elected(manager: Arc<Manager>) {
+    let mut leadership = manager.raft.leadership();
+    loop {
+        let leading = matches!(*leadership.borrow_and_update(), Leadership::Leading { .. });
+        tokio::select! {
+            biased;
+            changed = leadership.changed() => if changed.is_err() { return },
+            () = lead(&manager), if leading => sleep(RETRY_PAUSE).await,
+        }
+    }
+}
+
+/// Work in the background, each piece kept for as long as it is wanted.
+struct Workers<Key>(Vec<(Key, AbortOnDropHandle<()>)>);
+
+impl<Key: Clone + PartialEq> Workers<Key> {
+    fn keep<Work: Future<Output = ()> + Send + 'static>(
+        &mut self,
+        wanted: &[Key],
+        work: impl Fn(Key) -> Work,
+    ) {
+        self.0
+            .retain(|(key, task)| wanted.contains(key) && !task.is_finished());
+        for key in wanted {
+            if !self.0.iter().any(|(running, _)| running == key) {
+                self.0.push((
+                    key.clone(),
+                    AbortOnDropHandle::new(tokio::spawn(work(key.clone()))),
+                ));
+            }
+        }
+    }
+}
+
+async fn lead(manager: &Arc<Manager>) {
+    let Ok(inherited) = manager.raft.read().await else {
+        return;
+    };
+    tracing::info!("leading the managers");
+    let inherited = operation::inherited(&inherited);
+    let (mut errands, mut operations) = (
+        Workers::<Errand>(Vec::new()),
+        Workers::<OperationId>(Vec::new()),
+    );
+    let (mut state, mut seen) = (
+        manager.raft.state(),
+        manager.observer.observations.subscribe(),
+    );
+    let mut next_transfer = Instant::now();
+    loop {
+        let situation = manager.situation();
+        let verdict = decide(&situation, &manager.name);
+        let running = situation
+            .state
+            .operation
+            .as_ref()
+            .map(|operation| operation.id);
+        operations.keep(running.as_slice(), |id| {
+            operation::run(manager.clone(), id, inherited == Some(id))
+        });
+        errands.keep(&verdict.errands, |errand| {
+            run_errand(manager.clone(), errand)
+        });
+        if let Some(change) = verdict.changes.into_iter().next() {
+            if let Err(error) = manager
+                .propose(&situation.state, Author::Rules, change)
+                .await
+            {
+                tracing::warn!(%error, "cannot commit a decision");
+                sleep(RETRY_PAUSE).await;
+            }
+            continue;
+        }
+        if let Some(successor) = verdict
+            .better_leader
+            .filter(|_| Instant::now() >= next_transfer)
+        {
+            hand_over(manager, &successor).await;
+            next_transfer = Instant::now() + TRANSFER_PAUSE;
+            continue;
+        }
+        tokio::select! {
+            Ok(()) = state.changed() => {}
+            Ok(()) = seen.changed() => {}
+            else => return,
+        }
+    }
+}
+
+/// No operation is begun meanwhile, because the next leader would have to turn it back.
+async fn hand_over(manager: &Manager, successor: &NodeName) {
+    tracing::info!(%successor, "moving the leadership off the primary's host");
+    match manager.raft.transfer_leadership(successor).await {
+        Ok(()) => sleep(RETRY_PAUSE).await,
+        Err(error) => tracing::warn!(%error, "the leadership stays here for now"),
+    }
+}
+
+async fn run_errand(manager: Arc<Manager>, errand: Errand) {
+    let work = async {
+        match &errand {
+            Errand::Found(founders) => found(&manager, founders).await,
+            Errand::Open(node, generation, incarnation) => {
+                // Only a leader that a majority has just confirmed may open a server.
+                let state = manager.raft.read().await?;
+                if state.generation != *generation {
+                    return Ok(());
+                }
+                calls::open(&manager, &state, node, *incarnation).await
+            }
+            Errand::Protect(node, generation, grant) => {
+                protect(&manager, node, *generation, *grant).await
+            }
+        }
+    };
+    match timeout(ERRAND_LIMIT, work).await {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) => tracing::warn!(%error, ?errand, "trying again"),
+        Err(_) => tracing::warn!(?errand, "timed out; trying again"),
+    }
+    sleep(RETRY_PAUSE).await;
+}
+
+async fn found(manager: &Manager, founders: &[Founder]) -> Result<(), Halt> {
+    for founder in founders {
+        calls::ask!(manager, &founder.name, enrol, pb::Empty {}).await?;
+    }
+    let primary = &manager.config.first_primary;
+    let found = Action::Found {
+        members: founders.to_vec(),
+        primary: primary.clone(),
+    };
+    let proposal = found.saying(format!("the service begins with {primary} as its primary"));
+    let commit = manager.commit(Author::Rules, |now| {
+        Ok((!now.state.founded()).then(|| proposal.clone()))
+    });
+    commit.await.map(drop)
+}
+
+async fn protect(
+    manager: &Manager,
+    primary: &NodeName,
+    generation: Generation,
+    grant: Grant,
+) -> Result<(), Halt> {
+    let unchanged = |state: &crate::state::State| {
+        state.generation == generation
+            && state
+                .unprotected
+                .as_ref()
+                .is_some_and(|it| it.grant == grant)
+    };
+    let state = manager.situation().state;
+    if !unchanged(&state) {
+        return Ok(());
+    }
+    let request = pb::ProtectRequest {
+        directive: state.directive().into_wire(),
+        grant: grant.0,
+    };
+    calls::ask!(manager, primary, protect, request).await?;
+    let proposal = Action::Protect.saying("the service is PROTECTED again");
+    let commit = manager.commit(Author::Rules, |now| {
+        Ok(unchanged(&now.state).then(|| proposal.clone()))
+    });
+    commit.await.map(drop)
+}

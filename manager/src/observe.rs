@@ -1,0 +1,26 @@
+//! What this manager sees of the agents and of the other managers. None of it goes into Raft.
+
+mod streams;
+mod tracker;
+
+pub use streams::{Observer, watch_all};
+
+use scheelite_proto::{AgentReport, NodeName};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The facts that decisions rest on, with all timeouts already applied.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Observations {
+    /// The agents that this manager hears.
+    pub reports: BTreeMap<NodeName, AgentReport>,
+    /// The agents that a majority of managers have not heard for the silence timeout. One that is
+    /// neither here nor in `reports` is unknown.
+    pub silent: BTreeSet<NodeName>,
+    /// The managers that this one hears, itself included.
+    pub managers: BTreeSet<NodeName>,
+    /// For some time now, too few logs have been following the primary.
+    pub starved: bool,
+    /// One has just failed, and another is not to begin unasked yet.
+    pub promotion_cooling: bool,
+    pub recovery_cooling: bool,
+}

@@ -1,0 +1,201 @@
+//! Turns what arrived, and when, into observations. It has no I/O, and is told the time.
+
+use super::Observations;
+use crate::state::State;
+use scheelite_proto::{AgentReport, Generation, NodeName, OperationId, ServerState, majority};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+/// After a power cut the hosts come back at different moments, which is no reason to fail over.
+const FIRST_CONTACT: Duration = Duration::from_secs(10);
+const PROMOTION_PAUSE: Duration = Duration::from_secs(2);
+const RECOVERY_PAUSE: Duration = Duration::from_secs(10);
+
+pub struct Tracker {
+    me: NodeName,
+    members: Vec<NodeName>,
+    silence: Duration,
+    /// Monotonic time for which this process has been running and able to listen.
+    now: Duration,
+    heard: BTreeMap<NodeName, Duration>,
+    reports: BTreeMap<NodeName, AgentReport>,
+    opinions: BTreeMap<NodeName, (Duration, BTreeSet<NodeName>)>,
+    starving: Option<(Generation, Duration)>,
+    /// When the newest operation was first seen to have failed.
+    failure: Option<(OperationId, Duration)>,
+}
+
+impl Tracker {
+    pub fn new(me: NodeName, members: Vec<NodeName>, silence: Duration) -> Self {
+        Self {
+            me,
+            members,
+            silence,
+            now: Duration::ZERO,
+            heard: BTreeMap::new(),
+            reports: BTreeMap::new(),
+            opinions: BTreeMap::new(),
+            starving: None,
+            failure: None,
+        }
+    }
+
+    pub fn advance(&mut self, elapsed: Duration) {
+        self.now += elapsed;
+    }
+
+    /// None when the stream has ended.
+    pub fn agent_said(&mut self, node: &NodeName, report: Option<AgentReport>) {
+        if let Some(report) = report {
+            self.heard.insert(node.clone(), self.now);
+            self.reports.insert(node.clone(), report);
+        } else {
+            self.reports.remove(node);
+        }
+    }
+
+    /// None when the stream has ended.
+    pub fn manager_said(&mut self, node: &NodeName, silent: Option<BTreeSet<NodeName>>) {
+        match silent {
+            Some(silent) => self.opinions.insert(node.clone(), (self.now, silent)),
+            None => self.opinions.remove(node),
+        };
+    }
+
+    /// The agents that are silent to this manager.
+    pub fn opinion(&self) -> BTreeSet<NodeName> {
+        let silent = |node: &&NodeName| match self.heard.get(*node) {
+            Some(last) => self.now - *last >= self.silence,
+            None => self.now >= FIRST_CONTACT.max(self.silence),
+        };
+        self.members.iter().filter(silent).cloned().collect()
+    }
+
+    pub fn observe(&mut self, state: &State) -> Observations {
+        let own = self.opinion();
+        self.reports.retain(|node, _| !own.contains(node));
+        self.opinions
+            .retain(|_, (at, _)| self.now - *at < self.silence);
+        let votes = |node| {
+            self.opinions
+                .values()
+                .map(|(_, silent)| silent)
+                .chain([&own])
+                .filter(|set| set.contains(node))
+                .count()
+        };
+        let agreed =
+            |node| !self.reports.contains_key(node) && votes(node) >= majority(self.members.len());
+        let silent = self
+            .members
+            .iter()
+            .filter(|node| agreed(*node))
+            .cloned()
+            .collect();
+        let (promotion_cooling, recovery_cooling) = self.cooling(state);
+        Observations {
+            silent,
+            starved: self.starved(state),
+            reports: self.reports.clone(),
+            managers: self.opinions.keys().chain([&self.me]).cloned().collect(),
+            promotion_cooling,
+            recovery_cooling,
+        }
+    }
+
+    fn starved(&mut self, state: &State) -> bool {
+        let starving = state.reign().filter(|reign| {
+            let should_lead = state
+                .primary()
+                .is_some_and(|primary| primary.replicator_online);
+            self.reports.get(&reign.primary).is_some_and(|report| {
+                let up = report.server.state == ServerState::Online && report.log_fault.is_none();
+                should_lead && up && report.followers.len() + 1 < state.majority()
+            })
+        });
+        self.starving = starving.map(|reign| since(self.starving, reign.generation, self.now));
+        self.starving
+            .is_some_and(|(_, since)| self.now - since >= self.silence * 2)
+    }
+
+    fn cooling(&mut self, state: &State) -> (bool, bool) {
+        let failed = state.finished.back().filter(|last| !last.success);
+        self.failure = failed.map(|last| since(self.failure, last.id, self.now));
+        let Some((last, (_, since))) = failed.zip(self.failure) else {
+            return (false, false);
+        };
+        // One failed attempt must not delay a failover: the candidate may just have died.
+        let attempts = state
+            .finished
+            .iter()
+            .rev()
+            .take_while(|it| it.promotion && !it.success)
+            .count();
+        let ago = self.now - since;
+        (
+            attempts > 1 && ago < PROMOTION_PAUSE,
+            !last.promotion && ago < RECOVERY_PAUSE,
+        )
+    }
+}
+
+/// Keeps the time at which `key` was first seen.
+fn since<K: PartialEq>(known: Option<(K, Duration)>, key: K, now: Duration) -> (K, Duration) {
+    known
+        .filter(|(known, _)| *known == key)
+        .unwrap_or((key, now))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn node(name: &str) -> NodeName {
+        name.parse().unwrap()
+    }
+
+    fn tracker() -> Tracker {
+        Tracker::new(
+            node("db2"),
+            ["db1", "db2", "db3"].map(node).into(),
+            Duration::from_millis(1500),
+        )
+    }
+
+    fn db1_silent(tracker: &mut Tracker) -> bool {
+        tracker
+            .observe(&State::default())
+            .silent
+            .contains(&node("db1"))
+    }
+
+    #[test]
+    fn silence_needs_the_timeout_and_a_majority() {
+        let mut tracker = tracker();
+        tracker.agent_said(&node("db1"), Some(AgentReport::default()));
+        tracker.agent_said(&node("db1"), None);
+        tracker.advance(Duration::from_millis(1499));
+        tracker.manager_said(&node("db3"), Some([node("db1")].into()));
+        assert!(!db1_silent(&mut tracker));
+        tracker.advance(Duration::from_millis(1));
+        assert!(db1_silent(&mut tracker));
+        tracker.manager_said(&node("db3"), Some([].into()));
+        assert!(!db1_silent(&mut tracker));
+    }
+
+    #[test]
+    fn the_opinion_of_a_manager_that_has_gone_quiet_lapses() {
+        let mut tracker = tracker();
+        tracker.manager_said(&node("db3"), Some([node("db1")].into()));
+        tracker.advance(FIRST_CONTACT);
+        assert!(tracker.opinion().contains(&node("db1")));
+        assert!(!db1_silent(&mut tracker));
+    }
+
+    #[test]
+    fn an_agent_never_heard_gets_time_to_boot() {
+        let mut tracker = tracker();
+        tracker.advance(Duration::from_secs(5));
+        assert_eq!(tracker.opinion(), [].into());
+    }
+}

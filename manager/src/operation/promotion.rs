@@ -1,0 +1,180 @@
+//! The steps of a switch or a failover.
+
+use super::calls::{self, ask, directive, while_advancing, while_alive, within};
+use super::{Halt, Turn, recovery, sealing};
+use crate::decide::Situation;
+use crate::state::{Action, Promotion, Purpose, Step};
+use scheelite_proto::grpc::FromWire;
+use scheelite_proto::{BinlogPosition, Seqno};
+use std::time::{Duration, Instant};
+
+/// Writes are frozen only once the candidate can apply what is outstanding this quickly.
+const CLOSE_BEHIND: Duration = Duration::from_millis(500);
+/// A candidate that applies no faster than the primary writes is never that close.
+const CATCH_UP_ROUNDS: usize = 10;
+const OPEN_LIMIT: Duration = Duration::from_secs(30);
+
+pub async fn take_step(
+    turn: &Turn<'_>,
+    promotion: &Promotion,
+    inherited: bool,
+) -> Result<(), Halt> {
+    let may_go_back = promotion.purpose == Purpose::Switch
+        && promotion.reverted.is_none()
+        && matches!(promotion.step, Step::Freeze | Step::Seal);
+    let outcome = match promotion.step {
+        _ if inherited && may_go_back => Err(Halt::Failed(
+            "the managers' leader changed before it had committed".into(),
+        )),
+        Step::CatchUp => catch_up(turn, promotion).await,
+        Step::Freeze => freeze(turn, promotion).await,
+        Step::Seal => sealing::seal_and_appoint(turn, promotion).await,
+        Step::Apply => apply(turn, promotion).await,
+        Step::Open => open(turn, promotion).await,
+        Step::Rejoin => rejoin(turn, promotion).await,
+    };
+    match outcome {
+        Err(Halt::Failed(reason)) if may_go_back => {
+            let text = format!("going back to {}: {reason}", promotion.from);
+            turn.commit(Action::Revert { reason }.alarming(text)).await
+        }
+        Err(Halt::Failed(reason)) => {
+            turn.fail(format!("the {} failed: {reason}", turn.operation.task))
+                .await
+        }
+        outcome => outcome,
+    }
+}
+
+async fn catch_up(turn: &Turn<'_>, Promotion { from, to, .. }: &Promotion) -> Result<(), Halt> {
+    let manager = turn.manager;
+    let limit = manager.config.switch_timeout;
+    let applied = |now: &Situation| {
+        now.seen
+            .reports
+            .get(to)
+            .and_then(|report| report.applied_seqno())
+    };
+    let what = format!("in which {to} applied nothing; look for a lock or a long statement there");
+    for _ in 0..CATCH_UP_ROUNDS {
+        let began = Instant::now();
+        let target = manager
+            .situation()
+            .seen
+            .reports
+            .get(from)
+            .and_then(|report| report.committed);
+        let reach = while_alive(manager, to, calls::await_applied(manager, to, target));
+        while_advancing(manager, limit, &what, applied, reach).await?;
+        if began.elapsed() < CLOSE_BEHIND {
+            break;
+        }
+    }
+    let text = format!("{to} is close behind; freezing writes on {from}");
+    turn.commit(Action::Enter(Step::Freeze).saying(text)).await
+}
+
+async fn freeze(turn: &Turn<'_>, Promotion { from, to, .. }: &Promotion) -> Result<(), Halt> {
+    let (manager, limit) = (turn.manager, turn.manager.config.switch_timeout);
+    let began = Instant::now();
+    let frozen = while_alive(
+        manager,
+        from,
+        ask!(manager, from, freeze, directive(&turn.began.state)),
+    );
+    let what = format!("making {from} read-only; a long write or a table lock may be in the way");
+    let last = within(limit, &what, frozen).await?.seqno.map(Seqno);
+
+    let applied = while_alive(manager, to, calls::await_applied(manager, to, last));
+    let what = format!("waiting for {to} to apply the last writes");
+    within(limit.saturating_sub(began.elapsed()), &what, applied).await?;
+    let text = format!(
+        "writes are frozen at seqno {}, which {to} has applied; sealing the logs",
+        Seqno::signed(last)
+    );
+    turn.commit(Action::Enter(Step::Seal).saying(text)).await
+}
+
+/// There is no deadline: a backlog, a lock or a long ALTER is waited out, and nothing is skipped.
+async fn apply(turn: &Turn<'_>, Promotion { to, .. }: &Promotion) -> Result<(), Halt> {
+    let (manager, state) = (turn.manager, &turn.began.state);
+    // A primary that is appointed again holds all that it wrote, and goes on where its log ended.
+    let resumed = state
+        .member(to)
+        .and_then(|member| state.history.reign(member.led?)?.end.clone());
+    let position = match resumed {
+        Some(position) => position,
+        None => {
+            let started =
+                while_alive(manager, to, ask!(manager, to, take_over, directive(state))).await?;
+            BinlogPosition::from_wire(started.position)
+                .map_err(|error| Halt::Failed(error.to_string()))?
+        }
+    };
+    let text = format!(
+        "PUT THE NEW MASTER '{}' ONLINE at {position}",
+        turn.began.qualified(to)
+    );
+    turn.commit(Action::Start { position }.saying(text)).await
+}
+
+async fn open(turn: &Turn<'_>, promotion: &Promotion) -> Result<(), Halt> {
+    let (manager, state, to) = (turn.manager, &turn.began.state, &promotion.to);
+    if state.writes_allowed() {
+        let work = async {
+            let incarnation = |now: &Situation| {
+                now.seen
+                    .reports
+                    .get(to)
+                    .map(|report| report.server.incarnation)
+            };
+            loop {
+                let seen = manager.until(incarnation).await;
+                tokio::select! {
+                    opened = calls::open(manager, state, to, seen) => return opened,
+                    _ = manager.until(|now| incarnation(now).filter(|now| *now != seen)) => {}
+                }
+            }
+        };
+        within(
+            OPEN_LIMIT,
+            &format!("opening {to} for writes"),
+            while_alive(manager, to, work),
+        )
+        .await?;
+    }
+    let name = turn.began.qualified(to);
+    match (promotion.purpose, &promotion.reverted) {
+        (_, Some(reason)) => {
+            turn.fail(format!(
+                "the switch was turned back, and {to} is still the primary: {reason}"
+            ))
+            .await
+        }
+        (Purpose::Switch, None) => {
+            let text = format!("{to} takes writes; making {} a replica", promotion.from);
+            turn.commit(Action::Enter(Step::Rejoin).saying(text)).await
+        }
+        (Purpose::Failover, None) => {
+            turn.succeed(format!("FAILOVER TO '{name}' WAS SUCCESSFUL"))
+                .await
+        }
+        (Purpose::Start | Purpose::Reinstate, None) => {
+            turn.succeed(format!("'{name}' is the master")).await
+        }
+    }
+}
+
+/// The roles have changed whatever becomes of the old primary.
+async fn rejoin(turn: &Turn<'_>, Promotion { from, to, .. }: &Promotion) -> Result<(), Halt> {
+    let success = format!("SWITCH TO '{}' WAS SUCCESSFUL", turn.began.qualified(to));
+    match recovery::recover(turn, from, recovery::ManualShun::Keep).await {
+        Ok(()) => turn.succeed(success).await,
+        Err(Halt::Failed(why)) => {
+            let text = format!("{success}, but {from} is not back in service: {why}");
+            turn.commit(Action::Finish { success: true }.alarming(text))
+                .await
+        }
+        Err(halt) => Err(halt),
+    }
+}

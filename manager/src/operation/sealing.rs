@@ -1,0 +1,150 @@
+//! The heart of a promotion: seal a majority, copy the longest tail to a majority, record its end.
+
+use super::calls::{ask, directive, while_advancing};
+use super::{Halt, Turn};
+use crate::decide::Situation;
+use crate::decide::seal::{self, Answers, Tail};
+use crate::state::{Action, Promotion};
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+use scheelite_proto::grpc::{FromWire, pb};
+use scheelite_proto::{SealAnswer, Seqno, list_names};
+use std::pin::pin;
+use std::time::Duration;
+use tokio::time::sleep;
+
+/// While protected, draining only saves the old primary from orphans, and is not worth a long outage.
+const QUICK_DRAIN: Duration = Duration::from_secs(1);
+const WHOLE_DRAIN: Duration = Duration::from_secs(24 * 3600);
+const ANSWER_LIMIT: Duration = Duration::from_secs(5);
+const COPY_LIMIT: Duration = Duration::from_secs(60);
+
+pub async fn seal_and_appoint(turn: &Turn<'_>, promotion: &Promotion) -> Result<(), Halt> {
+    let tail = seal_majority(turn, promotion).await?;
+    let holders = copy_tail(turn, promotion, &tail).await?;
+    let mut text = format!(
+        "generation {}: the log ends at seqno {}, stored on {}; {} is appointed",
+        turn.began.state.generation,
+        Seqno::signed(tail.last.as_ref().map(|last| last.seqno)),
+        list_names(&holders),
+        promotion.to,
+    );
+    let appoint = Action::Appoint { last: tail.last };
+    if tail.lossy {
+        text += &format!(
+            "; by force, so later commits of {} are lost and it may still be taking writes",
+            promotion.from
+        );
+        return turn.commit(appoint.alarming(text)).await;
+    }
+    turn.commit(appoint.saying(text)).await
+}
+
+async fn seal_majority(turn: &Turn<'_>, promotion: &Promotion) -> Result<Tail, Halt> {
+    let (manager, state, from) = (turn.manager, &turn.began.state, &promotion.from);
+    let drain = if seal::must_drain(state, promotion) {
+        WHOLE_DRAIN
+    } else {
+        QUICK_DRAIN
+    };
+    let drain_millis = u64::try_from(drain.as_millis()).unwrap_or(u64::MAX);
+    let request = pb::SealRequest {
+        directive: Some(directive(state)),
+        drain_millis,
+    };
+    let mut calls: FuturesUnordered<_> = (state.members.iter())
+        .map(|member| {
+            ask!(manager, &member.name, seal, request.clone()).map(|answer| (&member.name, answer))
+        })
+        .collect();
+
+    // The old primary's answer is worth waiting for as long as its agent is heard.
+    let unheard = manager.until(|now| (!now.seen.reports.contains_key(from)).then_some(()));
+    let mut outgoing_lost = pin!(tokio::time::timeout(drain + QUICK_DRAIN, unheard));
+    let mut deadline = pin!(sleep(ANSWER_LIMIT));
+    let (mut answers, mut awaiting_outgoing) = (Answers::new(), true);
+    loop {
+        tokio::select! {
+            Some((node, answer)) = calls.next() => {
+                awaiting_outgoing &= node != from;
+                match answer.and_then(|wire| SealAnswer::from_wire(wire).map_err(|error| Halt::Failed(error.to_string()))) {
+                    Ok(answer) => drop(answers.insert(node.clone(), answer)),
+                    Err(error) => tracing::warn!(%error, "an agent did not take the seal"),
+                }
+            }
+            _ = &mut outgoing_lost, if awaiting_outgoing => awaiting_outgoing = false,
+            () = &mut deadline, if !awaiting_outgoing => {}
+        }
+        match seal::judge(state, promotion, &answers) {
+            _ if awaiting_outgoing => {}
+            Ok(tail) => return Ok(tail),
+            Err(shortfall) if calls.is_empty() || deadline.is_elapsed() => {
+                return Err(Halt::Failed(shortfall.to_string()));
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+/// Gives the logs that have the tail. A straggler is not waited for.
+async fn copy_tail(
+    turn: &Turn<'_>,
+    promotion: &Promotion,
+    tail: &Tail,
+) -> Result<Vec<scheelite_proto::NodeName>, Halt> {
+    let (manager, state) = (turn.manager, &turn.began.state);
+    let request = pb::FetchRequest {
+        directive: Some(directive(state)),
+        source: tail.source.to_string(),
+        through: tail.last.as_ref().map_or(0, |last| last.seqno.0),
+    };
+    let copy = async {
+        let mut copies: FuturesUnordered<_> = (tail.lacking.iter())
+            .map(|node| {
+                ask!(manager, node, fetch, request.clone())
+                    .map(move |outcome| outcome.map(|_| node))
+            })
+            .collect();
+        let (mut holders, mut errors) = (tail.holders.clone(), Vec::new());
+        while !seal::copied(state, promotion, &holders) {
+            match copies.next().await {
+                Some(Ok(node)) => holders.push(node.clone()),
+                Some(Err(error)) => errors.push(error.to_string()),
+                None => {
+                    return Err(Halt::Failed(format!(
+                        "the tail could not be copied: {}",
+                        errors.join("; ")
+                    )));
+                }
+            }
+        }
+        holders.sort();
+        Ok(holders)
+    };
+    let party_lost = manager.until(|now| {
+        let lost = |node: &&_| now.seen.silent.contains(*node);
+        let left = tail.holders.len() + tail.lacking.iter().filter(|node| !lost(node)).count();
+        let vital = [&tail.source, &promotion.to].into_iter().find(lost);
+        vital.or_else(|| {
+            tail.lacking
+                .iter()
+                .find(lost)
+                .filter(|_| left < state.majority())
+        })
+    });
+    let stored = |now: &Situation| -> Vec<_> {
+        tail.lacking
+            .iter()
+            .map(|node| {
+                now.seen
+                    .reports
+                    .get(node)
+                    .and_then(|report| report.stored_seqno())
+            })
+            .collect()
+    };
+    tokio::select! {
+        biased;
+        copied = while_advancing(manager, COPY_LIMIT, "copying the tail", stored, copy) => copied,
+        node = party_lost => Err(Halt::Failed(format!("{node} went silent while the tail was being copied"))),
+    }
+}

@@ -1,0 +1,133 @@
+//! What Raft replicates. Its serde form is the stored format of snapshots.
+
+mod change;
+mod member;
+mod operation;
+
+pub use change::{Action, Change, Conflict, Founder, Proposal};
+pub use member::{Availability, Member, Shun};
+pub use operation::{Finished, Operation, Promotion, Purpose, Step, Task};
+
+use scheelite_proto::{
+    Directive, Duty, Event, Generation, Grant, History, NodeName, OperationId, Policy, Reign,
+    Revision, Role, majority,
+};
+use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct State {
+    pub revision: Revision,
+    pub policy: Policy,
+    pub generation: Generation,
+    pub history: History,
+    /// Empty until generation 1.
+    pub members: Vec<Member>,
+    pub unprotected: Option<Unprotected>,
+    pub last_grant: Grant,
+    pub operation: Option<Operation>,
+    pub last_operation: OperationId,
+    /// The newest results, for those who are watching.
+    pub finished: VecDeque<Finished>,
+    /// The newest part of the audit log.
+    pub events: VecDeque<Event>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unprotected {
+    pub grant: Grant,
+    pub reason: String,
+    /// False where commits still wait for the logs, but a server setting voids the promise.
+    pub releases_commits: bool,
+}
+
+impl State {
+    pub fn founded(&self) -> bool {
+        self.generation > Generation(0)
+    }
+
+    pub fn member(&self, name: &NodeName) -> Option<&Member> {
+        self.members.iter().find(|member| member.name == *name)
+    }
+
+    pub fn majority(&self) -> usize {
+        majority(self.members.len())
+    }
+
+    /// The node that the history last appointed, whether or not its reign is in force.
+    pub fn primary(&self) -> Option<&Member> {
+        self.member(&self.history.current()?.primary)
+    }
+
+    pub fn is_primary(&self, member: &Member) -> bool {
+        self.primary()
+            .is_some_and(|primary| primary.name == member.name)
+    }
+
+    /// None from a seal until the new primary's start is recorded.
+    pub fn reign(&self) -> Option<&Reign> {
+        self.history.in_force(self.generation)
+    }
+
+    pub fn role(&self, member: &Member) -> Role {
+        if member.witness {
+            Role::Witness
+        } else if self.is_primary(member) || member.led.is_some() {
+            Role::Primary
+        } else {
+            Role::Replica
+        }
+    }
+
+    /// A former primary whose binlog has not been searched for orphans yet, or holds some.
+    pub fn must_rejoin(&self, member: &Member) -> bool {
+        member.led.is_some() && !self.is_primary(member)
+    }
+
+    pub fn promotion(&self) -> Option<&Promotion> {
+        match &self.operation.as_ref()?.task {
+            Task::Promotion(promotion) => Some(promotion),
+            Task::Recovery { .. } => None,
+        }
+    }
+
+    /// A promotion is between its seal and its first writes. Any other work gives way to a failover.
+    pub fn appointing(&self) -> bool {
+        self.promotion().is_some_and(|promotion| {
+            matches!(promotion.step, Step::Seal | Step::Apply | Step::Open)
+        })
+    }
+
+    pub fn writes_allowed(&self) -> bool {
+        let frozen = self
+            .promotion()
+            .is_some_and(|promotion| promotion.step == Step::Freeze);
+        !frozen
+            && self
+                .primary()
+                .is_some_and(|primary| primary.availability == Availability::Online)
+    }
+
+    pub fn directive(&self) -> Directive {
+        let duty = |member: &Member| Duty {
+            node: member.name.clone(),
+            admission: Some(member.admission),
+            replicator_online: member.replicator_online,
+            restarts: member.restarts,
+            led: member.led,
+        };
+        Directive {
+            revision: self.revision,
+            generation: self.generation,
+            history: self.history.clone(),
+            policy: self.policy,
+            members: self.members.iter().map(duty).collect(),
+            grant: self
+                .unprotected
+                .as_ref()
+                .filter(|it| it.releases_commits)
+                .map(|it| it.grant),
+            writes_allowed: self.writes_allowed(),
+        }
+    }
+}

@@ -1,0 +1,353 @@
+//! The entries of the Raft log, and what each does to the state.
+//!
+//! A change names the revision that it was decided on and commits only if that is still the state.
+//! So the policy, the generation and the grant that a decision saw are checked when it commits.
+
+use super::{
+    Availability, Finished, Member, Operation, Promotion, Purpose, Shun, State, Step, Task,
+    Unprotected,
+};
+use crate::raft::Machine;
+use scheelite_proto::{
+    Admission, AgentId, BinlogPosition, Event, Generation, Link, NodeName, Policy, Reign, Revision,
+    Seqno, Timestamp,
+};
+use serde::{Deserialize, Serialize};
+
+pub const EVENTS_KEPT: usize = 2000;
+const RESULTS_KEPT: usize = 16;
+/// Texts quote servers' errors, which can be of any length.
+const LONGEST_TEXT: usize = 1000;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub based_on: Revision,
+    pub actor: String,
+    pub time: Timestamp,
+    /// Its event belongs to the running operation.
+    pub step: bool,
+    pub proposal: Proposal,
+}
+
+/// An action, and the sentence that the audit log keeps of it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Proposal {
+    pub action: Action,
+    pub text: String,
+    pub alarm: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Action {
+    /// Creates generation 1 and admits the empty logs.
+    Found {
+        members: Vec<Founder>,
+        primary: NodeName,
+    },
+    Admit {
+        node: NodeName,
+        agent: AgentId,
+    },
+    SetPolicy(Policy),
+    SetReplicator {
+        node: NodeName,
+        online: bool,
+        restart: bool,
+    },
+    SetAvailability {
+        node: NodeName,
+        availability: Availability,
+    },
+    /// Issues the next grant.
+    Unprotect {
+        reason: String,
+        releases_commits: bool,
+    },
+    Protect,
+    /// Ends the running operation, if any. A promotion that begins with its seal raises the generation.
+    Begin(Task),
+    /// Moves the promotion on. Entering `Step::Seal` raises the generation.
+    Enter(Step),
+    /// Turns a switch back to the old primary: under a new generation if the logs have been sealed.
+    Revert {
+        reason: String,
+    },
+    /// The commit point: the current reign ends with this transaction, and the candidate's follows.
+    Appoint {
+        last: Option<Link>,
+    },
+    Start {
+        position: BinlogPosition,
+    },
+    /// The result of searching a former primary for orphans.
+    Rejoin {
+        node: NodeName,
+        obstacle: Option<String>,
+    },
+    Finish {
+        success: bool,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Founder {
+    pub name: NodeName,
+    pub witness: bool,
+    pub agent: AgentId,
+}
+
+/// The state had moved on, and nothing was changed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conflict;
+
+impl Action {
+    pub fn saying(self, text: impl Into<String>) -> Proposal {
+        let mut text = text.into();
+        text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+        Proposal {
+            action: self,
+            text,
+            alarm: false,
+        }
+    }
+
+    pub fn alarming(self, text: impl Into<String>) -> Proposal {
+        Proposal {
+            alarm: true,
+            ..self.saying(text)
+        }
+    }
+}
+
+impl Machine for State {
+    type Change = Change;
+    type Outcome = Result<(), Conflict>;
+
+    fn apply(&mut self, change: Change) -> Self::Outcome {
+        if change.based_on != self.revision {
+            return Err(Conflict);
+        }
+        self.revision = self.revision.next();
+        self.act(&change);
+        let begins = matches!(
+            change.proposal.action,
+            Action::Begin(_) | Action::Found { .. }
+        );
+        self.events.push_back(Event {
+            number: self.revision.0,
+            time: change.time,
+            actor: change.actor,
+            operation: (change.step || begins).then_some(self.last_operation),
+            alarm: change.proposal.alarm,
+            text: change.proposal.text,
+        });
+        self.events
+            .drain(..self.events.len().saturating_sub(EVENTS_KEPT));
+        Ok(())
+    }
+}
+
+impl State {
+    fn act(&mut self, change: &Change) {
+        let now = change.time;
+        match change.proposal.action.clone() {
+            Action::Found { members, primary } => self.found(members, &primary, change),
+            Action::Admit { node, agent } => self.admit(&node, agent),
+            Action::SetPolicy(policy) => self.policy = policy,
+            Action::SetReplicator {
+                node,
+                online,
+                restart,
+            } => self.edit(&node, |member| {
+                member.replicator_online = online;
+                member.restarts += u64::from(restart);
+            }),
+            Action::SetAvailability { node, availability } => {
+                self.edit(&node, |member| member.set_availability(availability, now));
+            }
+            Action::Unprotect {
+                reason,
+                releases_commits,
+            } => self.grant(reason, releases_commits),
+            Action::Protect => self.unprotected = None,
+            Action::Begin(task) => self.begin(task, change),
+            Action::Enter(step) => self.enter(step),
+            Action::Revert { reason } => self.revert(reason),
+            Action::Appoint { last } => self.appoint(last, now),
+            Action::Start { position } => self.start(position),
+            Action::Rejoin { node, obstacle } => self.edit(&node, |member| {
+                member.led = member.led.filter(|_| obstacle.is_some());
+                member.obstacle = obstacle;
+            }),
+            Action::Finish { success } => self.finish(success, change.proposal.text.clone()),
+        }
+    }
+
+    fn edit(&mut self, node: &NodeName, edit: impl FnOnce(&mut Member)) {
+        if let Some(member) = self.members.iter_mut().find(|member| member.name == *node) {
+            edit(member);
+        }
+    }
+
+    fn promotion_mut(&mut self) -> Option<&mut Promotion> {
+        match &mut self.operation.as_mut()?.task {
+            Task::Promotion(promotion) => Some(promotion),
+            Task::Recovery { .. } => None,
+        }
+    }
+
+    fn found(&mut self, founders: Vec<Founder>, primary: &NodeName, change: &Change) {
+        let member = |founder: Founder| Member {
+            name: founder.name,
+            witness: founder.witness,
+            admission: Admission {
+                agent: founder.agent,
+                founding: true,
+            },
+            availability: Availability::Online,
+            since: change.time,
+            replicator_online: true,
+            restarts: 0,
+            led: None,
+            obstacle: None,
+        };
+        self.members = founders.into_iter().map(member).collect();
+        self.generation = Generation(1);
+        self.open_reign(primary, Seqno(0));
+        self.begin(
+            Task::Promotion(Promotion::new(Purpose::Start, primary, primary)),
+            change,
+        );
+    }
+
+    fn admit(&mut self, node: &NodeName, agent: AgentId) {
+        self.edit(node, |member| {
+            member.admission = Admission {
+                agent,
+                founding: false,
+            }
+        });
+        // The new agent does not know whether its predecessor gave the grant up.
+        if let Some(old) = self.unprotected.take() {
+            self.grant(old.reason, old.releases_commits);
+        }
+    }
+
+    fn grant(&mut self, reason: String, releases_commits: bool) {
+        self.last_grant = self.last_grant.next();
+        self.unprotected = Some(Unprotected {
+            grant: self.last_grant,
+            reason,
+            releases_commits,
+        });
+    }
+
+    fn begin(&mut self, task: Task, change: &Change) {
+        if let Some(running) = &self.operation {
+            self.finish(false, format!("the {} gave way to a {task}", running.task));
+        }
+        self.last_operation = self.last_operation.next();
+        self.operation = Some(Operation {
+            id: self.last_operation,
+            actor: change.actor.clone(),
+            task,
+        });
+        if let Some(step) = self.promotion().map(|promotion| promotion.step) {
+            self.enter(step);
+        }
+    }
+
+    fn enter(&mut self, step: Step) {
+        let Some(promotion) = self.promotion_mut() else {
+            return;
+        };
+        promotion.step = step;
+        if step == Step::Seal {
+            self.generation = self.generation.next();
+        }
+    }
+
+    fn revert(&mut self, reason: String) {
+        let Some(promotion) = self.promotion_mut() else {
+            return;
+        };
+        (promotion.to, promotion.reverted) = (promotion.from.clone(), Some(reason));
+        let step = if promotion.step == Step::Seal {
+            Step::Seal
+        } else {
+            Step::Open
+        };
+        self.enter(step);
+    }
+
+    fn appoint(&mut self, last: Option<Link>, now: Timestamp) {
+        let Some(Promotion {
+            purpose, from, to, ..
+        }) = self.promotion().cloned()
+        else {
+            return;
+        };
+        let Some(ending) = self.history.reigns.last_mut() else {
+            return;
+        };
+        let own = last.filter(|last| last.generation == ending.generation);
+        let epoch = own.as_ref().map_or(ending.epoch, |last| last.seqno.next());
+        ending.end = own.map(|last| last.position).or(ending.start.clone());
+        self.open_reign(&to, epoch);
+        self.enter(Step::Apply);
+        // The same node may hold unprotected commits that are still not in the log.
+        if from == to {
+            return;
+        }
+        self.unprotected = None;
+        self.edit(&to, |member| {
+            member.set_availability(Availability::Online, now)
+        });
+        let shun = if purpose == Purpose::Switch {
+            Shun::Switched { to }
+        } else {
+            Shun::FailedOver { to }
+        };
+        self.edit(&from, |member| {
+            if !member.shunned_manually() {
+                member.set_availability(Availability::Shunned(shun), now);
+            }
+        });
+    }
+
+    fn open_reign(&mut self, primary: &NodeName, epoch: Seqno) {
+        let (generation, primary) = (self.generation, primary.clone());
+        self.history.reigns.push(Reign {
+            generation,
+            primary,
+            epoch,
+            start: None,
+            end: None,
+        });
+    }
+
+    fn start(&mut self, position: BinlogPosition) {
+        let Some(reign) = self.history.reigns.last_mut() else {
+            return;
+        };
+        reign.start = Some(position);
+        let (primary, generation) = (reign.primary.clone(), reign.generation);
+        self.edit(&primary, |member| member.led = Some(generation));
+        self.enter(Step::Open);
+    }
+
+    fn finish(&mut self, success: bool, summary: String) {
+        let Some(Operation { id, task, .. }) = self.operation.take() else {
+            return;
+        };
+        let promotion = matches!(task, Task::Promotion(_));
+        self.finished.push_back(Finished {
+            id,
+            promotion,
+            success,
+            summary,
+        });
+        self.finished
+            .drain(..self.finished.len().saturating_sub(RESULTS_KEPT));
+    }
+}

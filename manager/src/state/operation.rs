@@ -1,0 +1,121 @@
+//! The journal of the running operation.
+
+use scheelite_proto::{NodeName, OperationId, list_names};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Operation {
+    pub id: OperationId,
+    pub actor: String,
+    pub task: Task,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Task {
+    Promotion(Promotion),
+    Recovery {
+        nodes: Vec<NodeName>,
+        /// The operator asked for the whole service, and is answered with a count.
+        whole_service: bool,
+        /// Nobody asked, so it goes on only under AUTOMATIC.
+        automatic: bool,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Promotion {
+    pub purpose: Purpose,
+    pub from: NodeName,
+    pub to: NodeName,
+    /// Go on even if unprotected commits may be left behind.
+    pub force: bool,
+    pub step: Step,
+    /// Why a switch is going back to `from`, which `to` then names too.
+    pub reverted: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// Generation 1.
+    Start,
+    Switch,
+    Failover,
+    /// Appoints the recorded primary again, after a promotion that did not finish.
+    Reinstate,
+}
+
+/// In their order. The commit point lies between `Seal` and `Apply`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Step {
+    CatchUp,
+    Freeze,
+    Seal,
+    Apply,
+    Open,
+    Rejoin,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finished {
+    pub id: OperationId,
+    pub promotion: bool,
+    pub success: bool,
+    pub summary: String,
+}
+
+impl Promotion {
+    pub fn new(purpose: Purpose, from: &NodeName, to: &NodeName) -> Self {
+        let step = match purpose {
+            Purpose::Start => Step::Apply,
+            Purpose::Switch => Step::CatchUp,
+            Purpose::Failover | Purpose::Reinstate => Step::Seal,
+        };
+        Self {
+            purpose,
+            from: from.clone(),
+            to: to.clone(),
+            force: false,
+            step,
+            reverted: None,
+        }
+    }
+}
+
+impl Task {
+    /// What is being done just now.
+    pub fn activity(&self) -> String {
+        let Self::Promotion(Promotion { from, to, step, .. }) = self else {
+            return "bringing them back into service".into();
+        };
+        match step {
+            Step::CatchUp => format!("waiting for {to} to catch up"),
+            Step::Freeze => format!("freezing writes on {from}"),
+            Step::Seal => "sealing the logs and copying the tail".into(),
+            Step::Apply => format!("waiting for {to} to apply the log"),
+            Step::Open => format!("opening {to} for writes"),
+            Step::Rejoin => format!("making {from} a replica"),
+        }
+    }
+}
+
+impl fmt::Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Recovery { nodes, .. } => write!(f, "recovery of {}", list_names(nodes)),
+            Self::Promotion(Promotion {
+                purpose,
+                from,
+                to,
+                reverted,
+                ..
+            }) => match purpose {
+                Purpose::Start => write!(f, "first start on {to}"),
+                Purpose::Switch if reverted.is_some() => write!(f, "switch going back to {from}"),
+                Purpose::Switch => write!(f, "switch from {from} to {to}"),
+                Purpose::Failover => write!(f, "failover from {from} to {to}"),
+                Purpose::Reinstate => write!(f, "reinstatement of {to}"),
+            },
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! What the agent's tasks share.
+
+use crate::extract::Lead;
+use crate::protocol::fence::Fence;
+use crate::protocol::stance::{Stance, stance};
+use crate::server::Server;
+use crate::stage::Stage;
+use crate::store::{ServerFiles, Store};
+use crate::trouble::{Result, Trouble};
+use scheelite_config::{Config, Member};
+use scheelite_proto::grpc::{Addressee, Channel, pb::log_client::LogClient};
+use scheelite_proto::{Generation, Link, NodeName, SealAnswer, Seqno, Timestamp};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+use tokio::sync::{Mutex, watch};
+
+pub struct Agent {
+    pub config: Config,
+    pub name: NodeName,
+    pub store: Store,
+    /// None on a witness.
+    pub server: Option<Server>,
+    /// Extracts on a primary, and receives elsewhere.
+    pub log_stage: Stage,
+    pub apply_stage: Stage,
+    /// Held by whatever appends to the log or acknowledges it. Having it after a seal means that
+    /// all of that has stopped.
+    pub log_turn: Mutex<()>,
+    /// The answer to a seal is final, so a repeated seal gets the same one.
+    pub seal_answer: Mutex<Option<(Generation, SealAnswer)>>,
+    /// Present while this agent extracts for its own reign.
+    pub lead: watch::Sender<Option<Arc<Lead>>>,
+    /// The highest seqno that a primary has told this follower is committed.
+    pub committed: watch::Sender<Option<Seqno>>,
+    pub applied: watch::Sender<Applied>,
+    pub stopping: watch::Sender<bool>,
+    pub started: Instant,
+    peers: BTreeMap<NodeName, Channel>,
+}
+
+/// The last transaction that the database is known to hold.
+#[derive(Debug, Clone, Default)]
+pub struct Applied {
+    pub link: Option<Link>,
+    pub latency_millis: Option<u64>,
+}
+
+impl Applied {
+    pub fn just_now(link: Link, commit_time: Timestamp) -> Self {
+        let latency_millis = Some(Timestamp::now().millis_since(commit_time));
+        Self {
+            link: Some(link),
+            latency_millis,
+        }
+    }
+
+    pub fn seqno(&self) -> Option<Seqno> {
+        self.link.as_ref().map(|link| link.seqno)
+    }
+}
+
+impl Agent {
+    pub fn open(config: Config, member: &Member) -> anyhow::Result<Self> {
+        let mut peers = BTreeMap::new();
+        for peer in &config.members {
+            let channel =
+                Addressee::node(&config.service, &peer.name).channel(&peer.agent_address)?;
+            peers.insert(peer.name.clone(), channel);
+        }
+        Ok(Self {
+            name: member.name.clone(),
+            store: Store::open(member, config.thl_file_size)?,
+            server: member
+                .database
+                .clone()
+                .map(|database| Server::new(database, &config.service)),
+            log_stage: Stage::new("log"),
+            apply_stage: Stage::new("apply"),
+            log_turn: Mutex::default(),
+            seal_answer: Mutex::default(),
+            lead: watch::Sender::default(),
+            committed: watch::Sender::default(),
+            applied: watch::Sender::default(),
+            stopping: watch::Sender::default(),
+            started: Instant::now(),
+            peers,
+            config,
+        })
+    }
+
+    pub fn fence(&self) -> Arc<Fence> {
+        self.store.fence.borrow().clone()
+    }
+
+    pub fn stance(&self) -> Stance {
+        stance(&self.fence(), &self.name)
+    }
+
+    pub async fn until(&self, condition: impl Fn(&Stance) -> bool) -> Result<Stance> {
+        let mut fence = self.store.fence.clone();
+        let fence = fence
+            .wait_for(|fence| condition(&stance(fence, &self.name)))
+            .await?;
+        Ok(stance(&fence, &self.name))
+    }
+
+    /// Runs `work` for as long as the agent stays sealed at `generation`.
+    pub async fn during<T>(
+        &self,
+        generation: Generation,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let mut fence = self.store.fence.clone();
+        let superseded = async {
+            let fence = fence
+                .wait_for(|fence| fence.admit(generation).is_err())
+                .await?;
+            Err(Trouble::Lasting(format!(
+                "generation {generation} is not in force; {} is",
+                fence.sealed()
+            )))
+        };
+        tokio::select! {
+            biased;
+            refusal = superseded => refusal,
+            outcome = work => outcome,
+        }
+    }
+
+    pub fn server(&self) -> Result<&Server> {
+        let witness =
+            || Trouble::Lasting(format!("{} is a witness and has no database", self.name));
+        self.server.as_ref().ok_or_else(witness)
+    }
+
+    pub async fn server_files(&self) -> Result<ServerFiles> {
+        let files = self.store.run(|vault| Ok(vault.server_files())).await?;
+        files.ok_or_else(|| Trouble::passing("the server has not yet told where its binlog is"))
+    }
+
+    pub fn peer(&self, node: &NodeName) -> Result<LogClient<Channel>> {
+        let path = self.config.path.display();
+        let unknown = || {
+            Trouble::Lasting(format!(
+                "{node} is not in `members` in {path}; add it there"
+            ))
+        };
+        self.peers
+            .get(node)
+            .cloned()
+            .map(LogClient::new)
+            .ok_or_else(unknown)
+    }
+}

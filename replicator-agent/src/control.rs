@@ -1,0 +1,38 @@
+//! The managers' commands. Each runs under the generation that it was sent with, and can be repeated.
+
+pub mod primary;
+pub mod promotion;
+pub mod rejoin;
+
+use crate::agent::Agent;
+use crate::trouble::{Result, Trouble};
+use scheelite_proto::{Generation, Seqno};
+
+/// Before generation 1.
+pub async fn enrol(agent: &Agent) -> Result<()> {
+    let Some(server) = &agent.server else {
+        return Ok(());
+    };
+    if agent.fence().sealed() > Generation(0) {
+        return Err(Trouble::lasting("this agent is already part of a service"));
+    }
+    let mut conn = server.position_session().await?;
+    server.tracking.create(&mut conn).await?;
+    match server.tracking.position(&mut conn).await? {
+        None => Ok(()),
+        Some(position) => Err(Trouble::Lasting(format!(
+            "{0} holds seqno {1} of an earlier service; if all members hold the same data, drop {0} on each with sql_log_bin=0",
+            server.tracking.schema, position.seqno
+        ))),
+    }
+}
+
+/// Fails as soon as the applier cannot get there by itself.
+pub async fn await_applied(agent: &Agent, seqno: Option<Seqno>) -> Result<()> {
+    let mut applied = agent.applied.subscribe();
+    tokio::select! {
+        biased;
+        reached = async { applied.wait_for(|applied| applied.seqno() >= seqno).await.map(drop) } => Ok(reached?),
+        trouble = agent.apply_stage.failure() => Err(trouble),
+    }
+}

@@ -1,0 +1,138 @@
+//! Commands for the reigning primary.
+
+use crate::agent::Agent;
+use crate::extract::Lead;
+use crate::protocol::stance::ServerDuty;
+use crate::server::{self, dialect};
+use crate::trouble::{Result, Trouble};
+use mysql_async::prelude::Queryable;
+use scheelite_proto::{Generation, Grant, Incarnation, Seqno};
+use std::time::{Duration, Instant};
+
+/// Commits are made to wait again only once a heartbeat reaches a majority of logs this quickly.
+const NEARLY_CAUGHT_UP: Duration = Duration::from_secs(1);
+
+/// Lets the run of the server that the leader saw take writes, once a commit is known to get through.
+pub async fn open(agent: &Agent, generation: Generation, incarnation: Incarnation) -> Result<()> {
+    let server = agent.server()?;
+    may_open(agent)?;
+    let granted = agent.until(|stance| {
+        matches!(
+            stance.server,
+            ServerDuty::Primary {
+                commits_wait: false,
+                ..
+            }
+        )
+    });
+    let heartbeat = async {
+        server.wait_for(|facts| facts.report.semi_sync).await?;
+        commit_heartbeat(agent, generation, "MASTER_ONLINE").await
+    };
+    tokio::select! {
+        biased;
+        granted = granted => drop(granted?),
+        committed = heartbeat => committed?,
+    }
+
+    let mut admin = server.admin().await?;
+    // This session is with the server that the probe sees, or it has been cut off.
+    if server.refresh().await?.report.incarnation != incarnation {
+        return Err(Trouble::passing(
+            "the server has restarted since the leader saw it",
+        ));
+    }
+    let commits_wait = may_open(agent)?;
+    admin
+        .conn
+        .query_drop(dialect::set_semi_sync(commits_wait))
+        .await?;
+    if agent.config.event_scheduler
+        && let Err(error) = admin.conn.query_drop(dialect::set_scheduler(true)).await
+    {
+        tracing::warn!(%error, "cannot start the event scheduler");
+    }
+    admin.conn.query_drop(dialect::set_read_only(false)).await?;
+    server.opened.send_replace(Some(incarnation));
+    tracing::info!(%generation, "taking writes");
+    server.refresh().await.map(drop)
+}
+
+/// Gives whether commits are to wait.
+fn may_open(agent: &Agent) -> Result<bool> {
+    match agent.stance().server {
+        ServerDuty::Primary {
+            commits_wait,
+            writes_allowed: true,
+        } => Ok(commits_wait),
+        _ => Err(Trouble::lasting("this node is not to take writes")),
+    }
+}
+
+/// The directive that came with the command forbids writes, and the steward sees to that.
+pub async fn freeze(agent: &Agent, generation: Generation) -> Result<Option<Seqno>> {
+    let server = agent.server()?;
+    // An earlier command to open, if it has begun to act, ends before the facts are read.
+    drop(server.admin().await?);
+    server.refresh().await?;
+    server
+        .wait_for(|facts| facts.online() && !facts.report.writable)
+        .await?;
+    let end = server::last_commit(&mut server.connect().await?).await?;
+    let lead = lead(agent, generation).await?;
+    lead.during(async {
+        let last = lead.until_extracted(agent, end).await?;
+        lead.until_committed(last).await?;
+        Ok(last)
+    })
+    .await
+}
+
+pub async fn heartbeat(agent: &Agent, generation: Generation) -> Result<Option<Seqno>> {
+    let lead = lead(agent, generation).await?;
+    lead.during(lead.heartbeat(agent, "DEFAULT")).await
+}
+
+/// When this returns, every commit that a client saw succeed is on a majority of logs.
+pub async fn protect(agent: &Agent, generation: Generation, grant: Grant) -> Result<()> {
+    let server = agent.server()?;
+    while agent.fence().grant().is_some() {
+        let began = Instant::now();
+        commit_heartbeat(agent, generation, "PROTECT").await?;
+        if began.elapsed() < NEARLY_CAUGHT_UP {
+            break;
+        }
+    }
+    agent.store.run(move |vault| vault.give_up(grant)).await?;
+    let mut admin = server.admin().await?;
+    if !matches!(
+        agent.stance().server,
+        ServerDuty::Primary {
+            commits_wait: true,
+            ..
+        }
+    ) {
+        return Err(Trouble::lasting("a later grant is in force"));
+    }
+    admin.conn.query_drop(dialect::set_semi_sync(true)).await?;
+    drop(admin);
+    commit_heartbeat(agent, generation, "PROTECT").await?;
+    server.refresh().await.map(drop)
+}
+
+async fn commit_heartbeat(agent: &Agent, generation: Generation, name: &str) -> Result<()> {
+    let lead = lead(agent, generation).await?;
+    lead.during(async {
+        lead.until_committed(lead.heartbeat(agent, name).await?)
+            .await
+    })
+    .await
+}
+
+async fn lead(agent: &Agent, generation: Generation) -> Result<std::sync::Arc<Lead>> {
+    tokio::select! {
+        biased;
+        lead = Lead::of(agent, generation) => lead,
+        trouble = agent.log_stage.failure() => Err(trouble),
+    }
+}

@@ -1,0 +1,85 @@
+//! Turns a former primary into a replica, if its binlog holds nothing that the history lacks.
+
+use crate::agent::Agent;
+use crate::protocol::stance::ServerDuty;
+use crate::server::{binlog_files, dialect, tracking::Position};
+use crate::trouble::{Result, Trouble};
+use scheelite_binlog::{Event, EventKind, QueryKind};
+use scheelite_proto::{BinlogPosition, RejoinAnswer};
+use std::path::Path;
+
+pub async fn rejoin(agent: &Agent) -> Result<RejoinAnswer> {
+    let server = agent.server()?;
+    server.refresh().await?;
+    server
+        .wait_for(|facts| facts.online() && !facts.report.writable && !facts.commits_waiting)
+        .await?;
+    // With this session held no applier runs, so the fence read next stays true of the database.
+    let mut conn = server.position_session().await?;
+    let fence = agent.fence();
+    let history = &fence.directive.history;
+    let Some(led) = fence.directive.duty(&agent.name).and_then(|duty| duty.led) else {
+        return Ok(RejoinAnswer { obstacle: None });
+    };
+    let end = history.reign(led).and_then(|reign| reign.end.clone());
+    let (Some(end), Some(limit), ServerDuty::Deposed) =
+        (end, history.limit(led), agent.stance().server)
+    else {
+        return Err(Trouble::lasting("this node is still the primary"));
+    };
+
+    // Only a restore from a replica's backup can have put another primary's position here.
+    let held = server
+        .tracking
+        .position(&mut conn)
+        .await?
+        .and_then(|position| position.link(history));
+    if held.is_some_and(|link| link.generation > led) {
+        return Ok(RejoinAnswer { obstacle: None });
+    }
+
+    let (dir, schema) = (
+        agent.server_files().await?.binlog_dir,
+        server.tracking.schema.clone(),
+    );
+    let from = end.clone();
+    let found = tokio::task::spawn_blocking(move || count_orphans(&dir, &from, &schema)).await?;
+    let way_out = "restore its database from a recent backup of a replica, then run `recover`";
+    let obstacle = match found {
+        Ok(0) => None,
+        Ok(orphans) => Some(format!(
+            "it holds {orphans} orphaned transaction(s) that the service does not have; `{}` shows them; {way_out}",
+            dialect::show_events(&end)
+        )),
+        Err(cause) => Some(format!(
+            "its binlog cannot be searched for orphans ({cause}); {way_out}"
+        )),
+    };
+    if obstacle.is_none() {
+        server
+            .tracking
+            .set_position(&mut conn, Position::before(limit, history).as_ref())
+            .await?;
+    }
+    Ok(RejoinAnswer { obstacle })
+}
+
+/// The agent's own heartbeats do not count: the next one overwrites them.
+fn count_orphans(dir: &Path, from: &BinlogPosition, tracking_schema: &str) -> Result<u64> {
+    let mut orphans = 0;
+    let fold = |foreign: &mut bool, event: &Event| {
+        *foreign |= changes_user_data(event, tracking_schema)?;
+        Ok(())
+    };
+    binlog_files::each_transaction(dir, from, fold, |foreign| orphans += u64::from(foreign))?;
+    Ok(orphans)
+}
+
+fn changes_user_data(event: &Event, tracking_schema: &str) -> Result<bool> {
+    Ok(match event.kind() {
+        EventKind::TableMap => event.table_map()?.schema != tracking_schema,
+        EventKind::Query => !matches!(event.query()?.kind(), QueryKind::Begin | QueryKind::Commit),
+        EventKind::StatementContext | EventKind::XaPrepare => true,
+        _ => false,
+    })
+}

@@ -1,0 +1,104 @@
+//! Starts the agent's tasks, and stops them.
+
+use crate::agent::Agent;
+use crate::api::Api;
+use crate::protocol::stance::{LogJob, ServerDuty, Stance};
+use crate::server::{monitor, steward};
+use crate::trouble::Result;
+use crate::{apply, extract, ship};
+use anyhow::Context;
+use scheelite_config::Config;
+use scheelite_proto::Policy;
+use scheelite_proto::grpc::{self, Addressee, pb};
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tonic::service::InterceptorLayer;
+
+/// How long a primary's agent that is asked to end waits for the managers' grant.
+const GRANT_LIMIT: Duration = Duration::from_secs(5);
+
+/// Runs the agent of the local member until `stop` is cancelled.
+pub async fn run(config: Config, stop: CancellationToken) -> anyhow::Result<()> {
+    let member = config.daemon_member()?.clone();
+    let address = &member.agent_address;
+    let incoming = grpc::listen(address).await.with_context(|| {
+        format!(
+            "cannot listen on {address}; check `address` and `agent-port` in {}",
+            config.path.display()
+        )
+    })?;
+    let doorkeeper = Addressee::node(&config.service, &member.name).doorkeeper();
+    let agent = Arc::new(Agent::open(config, &member)?);
+    tracing::info!(node = %agent.name, address, "the agent has started");
+
+    let mut tasks = JoinSet::new();
+    tasks.spawn(carry_log(agent.clone()));
+    tasks.spawn(apply_log(agent.clone()));
+    if agent.server.is_some() {
+        let (watched, kept) = (agent.clone(), agent.clone());
+        tasks.spawn(async move { monitor::run(watched.server()?, &watched.store).await });
+        tasks.spawn(async move { steward::run(&kept, kept.server()?).await });
+    }
+    let api = Api(agent.clone());
+    let serve = grpc::server()
+        .layer(InterceptorLayer::new(doorkeeper))
+        .add_service(pb::agent_server::AgentServer::new(api.clone()))
+        .add_service(pb::log_server::LogServer::new(api))
+        .serve_with_incoming(incoming);
+    let asked_to_end = async {
+        stop.cancelled().await;
+        take_leave(&agent).await;
+    };
+    tokio::select! {
+        served = serve => served?,
+        Some(ended) = tasks.join_next() => match ended?? {},
+        () = asked_to_end => {}
+    }
+    tasks.shutdown().await;
+    extract::checkpoint_exactly(&agent, agent.fence().sealed()).await;
+    Ok(())
+}
+
+async fn carry_log(agent: Arc<Agent>) -> Result<Infallible> {
+    let agent = &*agent;
+    let attempt = |job, stop| async move {
+        match job {
+            LogJob::Lead(generation) => extract::run(agent, generation, stop).await,
+            LogJob::Follow(generation, primary) => {
+                ship::follower::run(agent, generation, primary, stop).await
+            }
+        }
+    };
+    agent
+        .log_stage
+        .supervise(agent, |stance| stance.log.clone(), attempt)
+        .await
+}
+
+async fn apply_log(agent: Arc<Agent>) -> Result<Infallible> {
+    let job = |stance: &Stance| (stance.applies && agent.server.is_some()).then_some(());
+    agent
+        .apply_stage
+        .supervise(&agent, job, |(), stop| apply::run(&agent, stop))
+        .await
+}
+
+/// Under MAINTENANCE a primary's agent does as `offline` does, so that the application goes on.
+/// Under any other policy its commits wait, for it or for a failover.
+async fn take_leave(agent: &Agent) {
+    agent.stopping.send_replace(true);
+    let leads = matches!(agent.stance().server, ServerDuty::Primary { .. });
+    let maintenance = agent.fence().directive.policy == Policy::Maintenance;
+    let Some(server) = agent.server.as_ref().filter(|_| leads && maintenance) else {
+        return;
+    };
+    let released = server.wait_for(|facts| !facts.report.semi_sync);
+    if tokio::time::timeout(GRANT_LIMIT, released).await.is_err() {
+        tracing::warn!(
+            "the managers did not record UNPROTECTED, so commits will wait for this agent"
+        );
+    }
+}

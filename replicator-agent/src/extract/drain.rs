@@ -1,0 +1,105 @@
+//! Reads the rest of a sealed primary's binlog from its files, so that it leaves no orphans.
+
+use super::recorder::Recorder;
+use super::resume::Resumption;
+use crate::agent::Agent;
+use crate::trouble::Result;
+use scheelite_binlog::FileReader;
+use scheelite_proto::Generation;
+use scheelite_thl::Record;
+use std::path::Path;
+
+const BATCH_BYTES: usize = 4 << 20;
+
+/// Appends what `reign` still has in the binlog. The caller holds the log's turn, under `sealed`.
+pub async fn drain(agent: &Agent, reign: Generation, sealed: Generation) -> Result<()> {
+    let fence = agent.fence();
+    let history = &fence.directive.history;
+    if agent.store.tip.borrow().first.is_none() {
+        let anchor = history
+            .reign(reign)
+            .and_then(|reign| history.link_before(reign.epoch));
+        agent.store.run(|vault| Ok(vault.anchor(anchor))).await?;
+    }
+    let mut resumption = Resumption::new(agent, reign);
+    while let Err(trouble) = read_files(agent, sealed, resumption.recorder().await?).await {
+        resumption.get_past(trouble).await?;
+    }
+    Ok(())
+}
+
+async fn read_files(agent: &Agent, sealed: Generation, recorder: Recorder) -> Result<()> {
+    let dir = agent.server_files().await?.binlog_dir;
+    let from = recorder.reached().clone();
+    let files = tokio::task::spawn_blocking(move || FileReader::open(&dir, &from)).await??;
+    let mut source = Source { files, recorder };
+    loop {
+        let (batch, rest) = tokio::task::spawn_blocking(|| (source.next_batch(), source)).await?;
+        let (records, more) = batch;
+        agent
+            .store
+            .run(move |vault| vault.append(sealed, &records))
+            .await?;
+        if !more? {
+            return Ok(());
+        }
+        source = rest;
+    }
+}
+
+struct Source {
+    files: FileReader,
+    recorder: Recorder,
+}
+
+impl Source {
+    /// Some records, and then whether more follow or what stopped the reading.
+    fn next_batch(&mut self) -> (Vec<Record>, Result<bool>) {
+        let (mut records, mut bytes) = (Vec::new(), 0);
+        let mut fill = || {
+            while bytes < BATCH_BYTES {
+                let Some(located) = self.files.next().transpose()? else {
+                    return Ok(false);
+                };
+                bytes += located.event.bytes().len();
+                self.recorder.push(&located, &mut records)?;
+            }
+            Ok(true)
+        };
+        let more = fill();
+        (records, more)
+    }
+}
+
+/// A server that is shutting down refuses connections while its last commits still complete.
+/// A clean exit removes the pid file; after a crash its process is gone or a zombie.
+pub fn server_process_ended(pid_file: &Path) -> bool {
+    let status = || {
+        let pid: u32 = std::fs::read_to_string(pid_file)
+            .ok()?
+            .trim()
+            .parse()
+            .ok()?;
+        std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()
+    };
+    !status().is_some_and(|status| is_live_server(&status))
+}
+
+/// `status` reads "pid (name) state ...".
+fn is_live_server(status: &str) -> bool {
+    status.rsplit_once(") ").is_some_and(|(name, state)| {
+        (name.ends_with("(mariadbd") || name.ends_with("(mysqld")) && !state.starts_with(['Z', 'X'])
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_live_server_counts_as_running() {
+        assert!(is_live_server("12 (mariadbd) S 1 12"));
+        assert!(!is_live_server("12 (mariadbd) Z 1 12"));
+        assert!(!is_live_server("12 (bash) S 1 12"));
+    }
+}

@@ -1,0 +1,114 @@
+//! What the agent tells the managers.
+
+use crate::agent::Agent;
+use crate::protocol::stance::{LogJob, Stance};
+use crate::stage::Phase;
+use crate::trouble::Result;
+use scheelite_proto::{AgentReport, Fault, ReplicatorState, Seqno, Standing};
+use std::convert::Infallible;
+use std::time::Duration;
+
+/// Progress changes all the time under load, so it is sent only this often. It is also the sign of life.
+const INTERVAL: Duration = Duration::from_millis(200);
+
+/// Reports regularly, and at once when anything but progress changes.
+pub async fn stream<Sent: Future<Output = Result<()>>>(
+    agent: &Agent,
+    send: impl Fn(AgentReport) -> Sent,
+) -> Result<Infallible> {
+    let no_server = tokio::sync::watch::Sender::default();
+    let mut facts = agent
+        .server
+        .as_ref()
+        .map_or(&no_server, |server| &server.facts)
+        .subscribe();
+    let (mut log, mut apply) = (
+        agent.log_stage.state.subscribe(),
+        agent.apply_stage.state.subscribe(),
+    );
+    let mut stopping = agent.stopping.subscribe();
+    loop {
+        send(snapshot(agent)).await?;
+        tokio::select! {
+            changed = facts.changed() => changed?,
+            changed = log.changed() => changed?,
+            changed = apply.changed() => changed?,
+            changed = stopping.changed() => changed?,
+            () = tokio::time::sleep(INTERVAL) => {}
+        }
+    }
+}
+
+fn snapshot(agent: &Agent) -> AgentReport {
+    let (log, apply) = (
+        agent.log_stage.state.borrow().clone(),
+        agent.apply_stage.state.borrow().clone(),
+    );
+    let (fence, stance, tip) = (
+        agent.fence(),
+        agent.stance(),
+        agent.store.tip.borrow().clone(),
+    );
+    let (applied, lead) = (agent.applied.borrow().clone(), agent.lead.borrow().clone());
+    let fault = |phase: &Phase, seqno| match phase {
+        Phase::Failed(message) => Some(Fault {
+            seqno,
+            message: message.clone(),
+        }),
+        _ => None,
+    };
+    let flowing = log.phase == Phase::Running;
+    let told = lead
+        .as_ref()
+        .map_or(*agent.committed.borrow(), |lead| lead.committed());
+    AgentReport {
+        agent: fence.agent,
+        revision: log.revision.min(apply.revision),
+        sealed: fence.sealed(),
+        given_up: fence.given_up,
+        standing: tip.standing,
+        replicator: replicator_state(&stance, tip.standing, [&log.phase, &apply.phase]),
+        log_fault: fault(&log.phase, None),
+        apply_fault: fault(&apply.phase, Some(Seqno::after(applied.seqno()))),
+        first_stored: tip.first,
+        committed: told.max(fence.directive.history.committed()),
+        applied: match stance.server {
+            crate::protocol::stance::ServerDuty::Primary { .. } => tip.synced.clone(),
+            _ => applied.link,
+        },
+        last_stored: tip.synced,
+        latency_millis: applied.latency_millis.filter(|_| flowing),
+        upstream: match stance.log {
+            Some(LogJob::Follow(_, primary)) if flowing => Some(primary),
+            _ => None,
+        },
+        followers: lead.map(|lead| lead.followers()).unwrap_or_default(),
+        server: agent
+            .server
+            .as_ref()
+            .map(|server| server.facts.borrow().report.clone())
+            .unwrap_or_default(),
+        stopping: *agent.stopping.borrow(),
+        uptime_millis: u64::try_from(agent.started.elapsed().as_millis()).unwrap_or(u64::MAX),
+    }
+}
+
+fn replicator_state(
+    stance: &Stance,
+    standing: Standing,
+    phases @ [log, apply]: [&Phase; 2],
+) -> ReplicatorState {
+    if phases.iter().any(|phase| matches!(phase, Phase::Failed(_))) {
+        ReplicatorState::Error
+    } else if standing == Standing::Unadmitted {
+        ReplicatorState::Start
+    } else if !stance.online && phases == [&Phase::Idle; 2] {
+        ReplicatorState::Offline
+    } else if !stance.online {
+        ReplicatorState::GoingOffline
+    } else if *log == Phase::Running && matches!(apply, Phase::Running | Phase::Idle) {
+        ReplicatorState::Online
+    } else {
+        ReplicatorState::Synchronizing
+    }
+}

@@ -1,0 +1,163 @@
+//! The local database server: watching it, and changing what it accepts.
+
+pub mod binlog_files;
+pub mod depose;
+pub mod dialect;
+pub mod monitor;
+pub mod preflight;
+pub mod steward;
+pub mod tracking;
+
+use crate::trouble::{Result, Trouble};
+use mysql_async::{Conn, OptsBuilder, prelude::Queryable};
+use scheelite_config::Database;
+use scheelite_proto::{BinlogPosition, Incarnation, ServerReport, ServerState, ServiceName};
+use std::time::Instant;
+use tokio::sync::{Mutex, MutexGuard, Notify, watch};
+use tracking::Tracking;
+
+/// The last probe's result.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Facts {
+    pub report: ServerReport,
+    pub scheduler: bool,
+    pub logins_blocked: bool,
+    pub commits_waiting: bool,
+}
+
+impl Facts {
+    pub fn online(&self) -> bool {
+        self.report.state == ServerState::Online
+    }
+}
+
+pub struct Server {
+    pub database: Database,
+    pub tracking: Tracking,
+    pub facts: watch::Sender<Facts>,
+    /// The run of the server that was opened for writes and has not been closed since.
+    pub opened: watch::Sender<Option<Incarnation>>,
+    /// When the probe behind `facts` began.
+    probed: watch::Sender<Option<Instant>>,
+    probe_now: Notify,
+    admin: Mutex<()>,
+    admin_lock: String,
+}
+
+/// The sole right to change the server's global state.
+pub struct Admin<'a> {
+    pub conn: Conn,
+    _turn: MutexGuard<'a, ()>,
+}
+
+impl Server {
+    pub fn new(database: Database, service: &ServiceName) -> Self {
+        Self {
+            database,
+            tracking: Tracking::new(service),
+            facts: watch::Sender::default(),
+            opened: watch::Sender::default(),
+            probed: watch::Sender::default(),
+            probe_now: Notify::new(),
+            admin: Mutex::default(),
+            admin_lock: format!("scheelite_{service}_admin"),
+        }
+    }
+
+    /// A session whose statements stay out of the binlog.
+    pub async fn connect(&self) -> mysql_async::Result<Conn> {
+        let mut conn = self.connect_as_it_is().await?;
+        conn.query_drop(dialect::OWN_SESSION).await?;
+        Ok(conn)
+    }
+
+    async fn connect_as_it_is(&self) -> mysql_async::Result<Conn> {
+        let options = OptsBuilder::default()
+            .ip_or_hostname(self.database.host.clone())
+            .tcp_port(self.database.port)
+            .user(Some(self.database.user.clone()))
+            .pass(Some(self.database.password.expose()))
+            .prefer_socket(false)
+            .client_found_rows(true)
+            .tcp_nodelay(true);
+        Conn::new(options).await
+    }
+
+    /// Ends any earlier administrative session first, even one of an agent that has died, so that no
+    /// abandoned statement can take effect after ours.
+    pub async fn admin(&self) -> Result<Admin<'_>> {
+        let turn = self.admin.lock().await;
+        let mut conn = self.connect().await?;
+        let holder = format!("SELECT IS_USED_LOCK('{}')", self.admin_lock);
+        if let Some(Some(id)) = conn.query_first::<Option<u64>, _>(holder).await? {
+            depose::kill(&mut conn, id).await?;
+        }
+        take_lock(&mut conn, &self.admin_lock).await?;
+        conn.query_drop(dialect::ADMIN_SESSION).await?;
+        Ok(Admin { conn, _turn: turn })
+    }
+
+    /// Whatever writes the position does so in such a session, and there is one at a time. So a
+    /// statement that an earlier one left running, such as a long ALTER or a COMMIT, ends first.
+    pub async fn position_session(&self) -> Result<Conn> {
+        let mut conn = self.connect().await?;
+        take_lock(&mut conn, &format!("{}_position", self.tracking.schema)).await?;
+        Ok(conn)
+    }
+
+    /// Asks for a probe without waiting for it.
+    pub fn nudge(&self) {
+        self.probe_now.notify_one();
+    }
+
+    /// Facts from a probe that began after this call.
+    pub async fn refresh(&self) -> Result<Facts> {
+        let asked = Some(Instant::now());
+        self.nudge();
+        self.probed
+            .subscribe()
+            .wait_for(|began| *began >= asked)
+            .await?;
+        Ok(self.facts.borrow().clone())
+    }
+
+    pub async fn wait_for(&self, condition: impl FnMut(&Facts) -> bool) -> Result<Facts> {
+        Ok(self.facts.subscribe().wait_for(condition).await?.clone())
+    }
+}
+
+/// Waits for a named lock, which the session keeps until it ends.
+async fn take_lock(conn: &mut Conn, name: &str) -> Result<()> {
+    match conn
+        .query_first(format!("SELECT GET_LOCK('{name}', 10)"))
+        .await?
+    {
+        Some(Some(true)) => Ok(()),
+        _ => Err(Trouble::Passing(format!(
+            "an earlier session still holds the lock {name}"
+        ))),
+    }
+}
+
+/// The binlog's end. This hangs while commits queue behind one that waits.
+pub async fn binlog_end(conn: &mut Conn) -> Result<BinlogPosition> {
+    let row: Option<(String, u64, String, String)> =
+        conn.query_first(dialect::BINLOG_STATUS).await?;
+    let (file, offset, ..) =
+        row.ok_or_else(|| Trouble::lasting("log_bin is OFF; it must be ON"))?;
+    Ok(BinlogPosition {
+        file: file.parse().map_err(Trouble::lasting)?,
+        offset,
+    })
+}
+
+/// A position at or after every commit that has completed. It never waits for other commits.
+pub async fn last_commit(conn: &mut Conn) -> Result<BinlogPosition> {
+    let rows: Vec<(String, String)> = conn.query(dialect::LAST_COMMIT).await?;
+    let [(_, file), (_, offset)] = rows.as_slice() else {
+        return Err(Trouble::lasting(
+            "the server does not tell its binlog position; log_bin must be ON",
+        ));
+    };
+    format!("{file}:{offset}").parse().map_err(Trouble::lasting)
+}

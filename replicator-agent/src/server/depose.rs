@@ -1,0 +1,115 @@
+//! Makes a primary read-only so that none of its waiting commits ends in success.
+//!
+//! In MariaDB one session waits for the acknowledgement on behalf of its whole commit group. Killing
+//! it, or turning semi-sync off, tells the others OK. So the order matters: nobody new gets in, a
+//! waiter is in place to hold the queue, everyone else is disconnected, and the waiter goes last.
+
+use super::{Admin, Server, dialect};
+use crate::trouble::Result;
+use mysql_async::{Conn, prelude::Queryable};
+use std::convert::Infallible;
+use std::time::Duration;
+use tokio::time::sleep;
+
+/// If our own commit has not begun to wait by then, a lock or a stalled disk holds it up.
+const WAITER_LIMIT: Duration = Duration::from_secs(2);
+/// The server offers no way to be told that a session has begun to wait.
+const LOOK_AGAIN: Duration = Duration::from_millis(1);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Client {
+    id: u64,
+    ours: bool,
+    waiting: bool,
+}
+
+/// Leaves the server read-only with semi-sync on, so that not even an administrator's commit completes.
+pub async fn depose(server: &Server, admin: &mut Admin<'_>) -> Result<()> {
+    let conn = &mut admin.conn;
+    server.opened.send_replace(None);
+    block_logins(conn, true).await?;
+    conn.query_drop(dialect::set_semi_sync(true)).await?;
+    conn.query_drop(dialect::set_scheduler(false)).await?;
+    let hold_the_queue = async {
+        if let Err(error) = server.tracking.heartbeat(server, "DEPOSE").await {
+            tracing::debug!(%error, "the commit that holds the queue has ended");
+        }
+        std::future::pending::<Infallible>().await
+    };
+    tokio::select! {
+        outcome = disconnect_clients(server, conn) => outcome?,
+        never = hold_the_queue => match never {},
+    }
+    conn.query_drop(dialect::set_semi_sync(false)).await?;
+    let frozen = conn.query_drop(dialect::set_read_only(true)).await;
+    conn.query_drop(dialect::set_semi_sync(true)).await?;
+    frozen?;
+    block_logins(conn, false).await
+}
+
+async fn disconnect_clients(server: &Server, conn: &mut Conn) -> Result<()> {
+    let began = tokio::time::Instant::now();
+    let mut found = clients(server, conn).await?;
+    while !found.iter().any(|client| client.waiting) && began.elapsed() < WAITER_LIMIT {
+        sleep(LOOK_AGAIN).await;
+        found = clients(server, conn).await?;
+    }
+    for id in kill_order(&found) {
+        kill(conn, id).await?;
+    }
+    Ok(())
+}
+
+fn kill_order(clients: &[Client]) -> Vec<u64> {
+    let others = clients
+        .iter()
+        .filter(|client| !client.waiting && !client.ours);
+    let waiters = clients.iter().filter(|client| client.waiting);
+    others.chain(waiters).map(|client| client.id).collect()
+}
+
+async fn clients(server: &Server, conn: &mut Conn) -> Result<Vec<Client>> {
+    let client = |(id, ours, waiting)| Client { id, ours, waiting };
+    Ok(conn
+        .exec_map(dialect::CLIENTS, (&server.database.user,), client)
+        .await?)
+}
+
+pub async fn kill(conn: &mut Conn, id: u64) -> Result<()> {
+    let outcome = conn.query_drop(format!("KILL CONNECTION {id}")).await;
+    Ok(dialect::tolerate(outcome, &[dialect::UNKNOWN_THREAD])?)
+}
+
+/// The operator's own `init_connect` stays behind the block, so an agent that dies here loses nothing.
+pub async fn block_logins(conn: &mut Conn, block: bool) -> Result<()> {
+    let current: Option<Option<String>> = conn.query_first("SELECT @@global.init_connect").await?;
+    let current = current.flatten().unwrap_or_default();
+    let own = current
+        .strip_prefix(dialect::LOGIN_BLOCK)
+        .unwrap_or(&current);
+    let wanted = if block {
+        format!("{}{own}", dialect::LOGIN_BLOCK)
+    } else {
+        own.to_owned()
+    };
+    Ok(conn
+        .exec_drop("SET GLOBAL init_connect = ?", (wanted,))
+        .await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_waiter_goes_last_and_the_agents_other_sessions_stay() {
+        let client = |id, ours, waiting| Client { id, ours, waiting };
+        let found = [
+            client(1, false, true),
+            client(2, true, false),
+            client(3, false, false),
+            client(4, true, true),
+        ];
+        assert_eq!(kill_order(&found), [3, 1, 4]);
+    }
+}

@@ -1,0 +1,270 @@
+//! Probes the server over a kept connection: regularly, and at once when anything hints at trouble.
+
+use super::preflight::{self, Settings};
+use super::{Facts, Server, dialect};
+use crate::store::{ServerFiles, Store};
+use crate::trouble::{Result, Trouble};
+use mysql_async::{Conn, Error, IoError, Row, prelude::Queryable};
+use scheelite_proto::{Generation, Incarnation, ServerReport, ServerState};
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use tokio::time::timeout;
+
+const INTERVAL: Duration = Duration::from_millis(250);
+const PROBE_LIMIT: Duration = Duration::from_secs(3);
+/// A dying server resets a connection or two before its port refuses them.
+const TRIES: usize = 4;
+/// The server takes a moment to notice that an earlier dump of ours has gone.
+const OTHER_REPLICA_GRACE: Duration = Duration::from_secs(10);
+
+struct Contact {
+    conn: Conn,
+    incarnation: Incarnation,
+    /// Findings that only a restart of the server can change.
+    fixed_findings: Vec<String>,
+    /// Since when the server has counted more than one semi-sync replica.
+    crowded_since: Option<Instant>,
+}
+
+enum Setback {
+    Sql(Error),
+    Unsupported(String),
+    Silent,
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        Self::Sql(error)
+    }
+}
+
+/// Ends only to refuse a server that has never been part of the service and is unfit for it.
+pub async fn run(server: &Server, store: &Store) -> Result<Infallible> {
+    let mut contact = None;
+    let mut vetted = store.fence.borrow().sealed() > Generation(0);
+    loop {
+        let began = Instant::now();
+        let outcome = probe_patiently(server, store, &mut contact).await;
+        if !vetted {
+            vetted = vet(server, &outcome).await?;
+        }
+        let facts = match outcome {
+            Ok((facts, _)) => facts,
+            Err(setback) => diagnose(&setback),
+        };
+        server.facts.send_if_modified(|known| {
+            if known.report.state != facts.report.state {
+                let (state, error) = (facts.report.state, facts.report.error.as_deref());
+                tracing::info!(%state, error, "the server's state changed");
+            }
+            std::mem::replace(known, facts) != *known
+        });
+        server.probed.send_replace(Some(began));
+        let _ = timeout(INTERVAL, server.probe_now.notified()).await;
+    }
+}
+
+async fn probe_patiently(
+    server: &Server,
+    store: &Store,
+    contact: &mut Option<Contact>,
+) -> Result<(Facts, Settings), Setback> {
+    let mut tries = 0;
+    loop {
+        let outcome = timeout(PROBE_LIMIT, probe(server, store, contact)).await;
+        let outcome = outcome.unwrap_or(Err(Setback::Silent));
+        let Err(setback) = &outcome else {
+            return outcome;
+        };
+        let had_contact = contact.take().is_some();
+        let unclear = matches!(setback, Setback::Sql(error) if had_contact || !is_refusal(error));
+        tries += 1;
+        if !unclear || tries == TRIES {
+            return outcome;
+        }
+    }
+}
+
+async fn probe(
+    server: &Server,
+    store: &Store,
+    contact: &mut Option<Contact>,
+) -> Result<(Facts, Settings), Setback> {
+    let contact = match contact {
+        Some(contact) => contact,
+        None => contact.insert(make_contact(server, store).await?),
+    };
+    let settings = read_settings(&mut contact.conn).await?;
+    let status: Vec<(String, String)> = contact.conn.query(dialect::SEMI_SYNC_STATUS).await?;
+    let status = |suffix| {
+        status
+            .iter()
+            .find(|(name, _)| name.ends_with(suffix))
+            .map_or("", |row| &row.1)
+    };
+    let count = |suffix| status(suffix).parse::<u64>().unwrap_or(0);
+
+    let mut findings = settings.findings(dialect::REQUIRED);
+    findings.extend(preflight::binlog_number(status("snapshot_file")));
+    findings.extend(contact.fixed_findings.iter().cloned());
+    contact.crowded_since =
+        (count("clients") > 1).then(|| contact.crowded_since.unwrap_or_else(Instant::now));
+    if contact
+        .crowded_since
+        .is_some_and(|since| since.elapsed() > OTHER_REPLICA_GRACE)
+    {
+        findings.push(
+            "another semi-sync replica is connected and can release commits; make it asynchronous"
+                .into(),
+        );
+    }
+    let facts = Facts {
+        report: ServerReport {
+            state: ServerState::Online,
+            error: None,
+            incarnation: contact.incarnation,
+            writable: settings.is("read_only", "OFF"),
+            semi_sync: settings.is(dialect::SEMI_SYNC_ENABLED, "ON"),
+            findings,
+            opened: *server.opened.borrow() == Some(contact.incarnation),
+        },
+        scheduler: settings.is("event_scheduler", "ON"),
+        logins_blocked: settings
+            .get("init_connect")
+            .starts_with(dialect::LOGIN_BLOCK),
+        commits_waiting: count("wait_sessions") > 0,
+    };
+    Ok((facts, settings))
+}
+
+async fn make_contact(server: &Server, store: &Store) -> Result<Contact, Setback> {
+    let mut conn = server.connect_as_it_is().await?;
+    let version: Option<String> = conn.query_first("SELECT @@version").await?;
+    if let Some(why) = preflight::unsupported(&version.unwrap_or_default(), conn.server_version()) {
+        return Err(Setback::Unsupported(why));
+    }
+    let mut fixed_findings = Vec::new();
+    let paths: Option<(Option<String>, String, String)> = conn.query_first(dialect::FILES).await?;
+    if let Some((Some(basename), pid_file, data_dir)) = paths {
+        let files = server_files(&basename, &pid_file, &data_dir);
+        if let Err(error) = fs_err::read_dir(&files.binlog_dir) {
+            fixed_findings.push(format!(
+                "the agent must be able to read the binlog files: {error}"
+            ));
+        }
+        if let Err(error) = store.run(|vault| vault.remember(files)).await {
+            tracing::warn!(%error, "cannot record where the binlog is");
+        }
+    }
+    let incarnation = Incarnation(rand::random());
+    Ok(Contact {
+        conn,
+        incarnation,
+        fixed_findings,
+        crowded_since: None,
+    })
+}
+
+fn server_files(basename: &str, pid_file: &str, data_dir: &str) -> ServerFiles {
+    let absolute = |path| Path::new(data_dir).join(path);
+    ServerFiles {
+        binlog_dir: absolute(basename)
+            .parent()
+            .map_or_else(|| data_dir.into(), PathBuf::from),
+        pid_file: absolute(pid_file),
+    }
+}
+
+async fn read_settings(conn: &mut Conn) -> mysql_async::Result<Settings> {
+    let names = dialect::REQUIRED
+        .iter()
+        .chain(dialect::AT_BOOT)
+        .map(|(name, _)| *name);
+    let names: Vec<_> = names.chain(["init_connect"]).collect();
+    let row: Option<Row> = conn
+        .query_first(dialect::select_variables(names.iter().copied()))
+        .await?;
+    let value = |index| row.as_ref()?.get_opt::<String, _>(index)?.ok();
+    let pairs = names
+        .iter()
+        .enumerate()
+        .map(|(index, name)| (name.to_string(), value(index).unwrap_or_default()));
+    Ok(Settings(pairs.collect()))
+}
+
+/// The first start's check. False if the server could not be examined yet.
+async fn vet(server: &Server, outcome: &Result<(Facts, Settings), Setback>) -> Result<bool> {
+    let place = format!(
+        "the server at {}:{}",
+        server.database.host, server.database.port
+    );
+    let findings = match outcome {
+        Ok((facts, settings)) => match first_start_findings(server, settings).await {
+            Ok(None) => Vec::new(),
+            Ok(Some(more)) => [facts.report.findings.clone(), more].concat(),
+            Err(Trouble::Passing(_)) => return Ok(false),
+            Err(trouble) => return Err(trouble.during(format_args!("cannot examine {place}"))),
+        },
+        Err(Setback::Unsupported(why)) => vec![why.clone()],
+        Err(Setback::Sql(Error::Server(error))) if dialect::ACCESS_DENIED.contains(&error.code) => {
+            return Err(Trouble::Lasting(format!(
+                "{place} refuses the agent ({error}); check `replication-user` and `replication-password`"
+            )));
+        }
+        Err(_) => return Ok(false),
+    };
+    if findings.is_empty() {
+        return Ok(true);
+    }
+    Err(Trouble::Lasting(format!(
+        "{place} is not suitable: {}. Nothing was changed. Correct its my.cnf, restart it, and start the agent again",
+        findings.join("; ")
+    )))
+}
+
+/// None for a server that has been in the service, whose boot settings the agent has since changed.
+async fn first_start_findings(server: &Server, settings: &Settings) -> Result<Option<Vec<String>>> {
+    let mut conn = server.connect().await?;
+    if server.tracking.exists(&mut conn).await? {
+        return Ok(None);
+    }
+    let mut findings = settings.findings(dialect::AT_BOOT);
+    let status: Option<(String, u64, String, String)> =
+        conn.query_first(dialect::BINLOG_STATUS).await?;
+    if let Some((_, _, do_db, ignore_db)) = status {
+        findings.extend(preflight::binlog_filters(&do_db, &ignore_db));
+    }
+    Ok(Some(findings))
+}
+
+fn is_refusal(error: &Error) -> bool {
+    match error {
+        Error::Io(IoError::Io(error)) => error.kind() == std::io::ErrorKind::ConnectionRefused,
+        other => dialect::server_code(other).is_some(),
+    }
+}
+
+fn diagnose(setback: &Setback) -> Facts {
+    let (state, error) = match setback {
+        Setback::Sql(Error::Server(error)) => (ServerState::Refusing, error.to_string()),
+        Setback::Sql(error) if is_refusal(error) => {
+            (ServerState::Stopped, "connection refused".into())
+        }
+        Setback::Sql(error) => (ServerState::Unresponsive, error.to_string()),
+        Setback::Unsupported(why) => (ServerState::Refusing, why.clone()),
+        Setback::Silent => (
+            ServerState::Unresponsive,
+            format!("no answer in {PROBE_LIMIT:?}"),
+        ),
+    };
+    let report = ServerReport {
+        state,
+        error: Some(error),
+        ..ServerReport::default()
+    };
+    Facts {
+        report,
+        ..Facts::default()
+    }
+}

@@ -1,0 +1,36 @@
+CREATE TABLE IF NOT EXISTS trep_format (version INT UNSIGNED PRIMARY KEY) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS trep_commit_seqno (
+  task_id INT PRIMARY KEY,
+  seqno BIGINT NOT NULL,
+  fragno BIGINT UNSIGNED NOT NULL DEFAULT 0,
+  last_frag CHAR(1) NOT NULL DEFAULT '1',
+  source_id VARCHAR(128),
+  epoch_number BIGINT NOT NULL,
+  eventid VARCHAR(300),
+  applied_latency BIGINT,
+  update_timestamp TIMESTAMP NULL,
+  shard_id VARCHAR(128),
+  extract_timestamp TIMESTAMP NULL
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS trep_ddl_intent (
+  task_id INT PRIMARY KEY,
+  seqno BIGINT NOT NULL,
+  binlog_position VARCHAR(300) NOT NULL
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS heartbeat (
+  id BIGINT PRIMARY KEY,
+  seqno BIGINT,
+  eventid VARCHAR(300),
+  source_tstamp TIMESTAMP NULL,
+  target_tstamp TIMESTAMP NULL,
+  lag_millis BIGINT,
+  salt BIGINT NOT NULL DEFAULT 0,
+  name VARCHAR(128)
+) ENGINE = InnoDB;
+
+INSERT IGNORE INTO trep_format VALUES (1);
+INSERT IGNORE INTO heartbeat (id) VALUES (1);
+INSERT IGNORE INTO trep_commit_seqno (task_id, seqno, epoch_number) VALUES (0, -1, -1)

@@ -1,0 +1,212 @@
+//! Receives records, syncs them, and only then says so.
+
+use super::{KEEP_ALIVE, patience};
+use crate::agent::Agent;
+use crate::protocol::chain;
+use crate::server::tracking::Position;
+use crate::trouble::{Result, Trouble, within};
+use futures::StreamExt;
+use scheelite_proto::grpc::IntoWire;
+use scheelite_proto::grpc::pb::{self, follower_message, sender_message};
+use scheelite_proto::{Generation, Link, NodeName, Seqno, Standing};
+use scheelite_thl::Record;
+use std::time::Instant;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::sync::CancellationToken;
+
+/// Messages that have already arrived share one fsync, up to this many.
+const MESSAGES_PER_SYNC: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    /// Follow the primary for as long as it reigns.
+    Follow,
+    /// Copy a sealed log up to this seqno.
+    Through(Seqno),
+}
+
+pub async fn run(
+    agent: &Agent,
+    generation: Generation,
+    primary: NodeName,
+    stop: CancellationToken,
+) -> Result<()> {
+    let following = receive(agent, generation, &primary, Goal::Follow);
+    let outcome = stop.run_until_cancelled(following).await.unwrap_or(Ok(()));
+    outcome.map_err(|trouble| {
+        trouble.during(format_args!(
+            "Event extraction failed, receiving from {primary}"
+        ))
+    })
+}
+
+pub async fn receive(
+    agent: &Agent,
+    generation: Generation,
+    source: &NodeName,
+    goal: Goal,
+) -> Result<()> {
+    let _turn = agent.log_turn.lock().await;
+    agent.store.run(|vault| vault.settle()).await?;
+    anchor_empty_log(agent).await?;
+    let arrived = || matches!(goal, Goal::Through(end) if agent.store.tip.borrow().synced_seqno() >= Some(end));
+    if arrived() {
+        return Ok(());
+    }
+
+    let (outbox, outgoing) = mpsc::channel(4);
+    let send = async |message| {
+        let message = pb::FollowerMessage {
+            message: Some(message),
+        };
+        outbox
+            .send(message)
+            .await
+            .map_err(|_| Trouble::passing("the stream was closed"))
+    };
+    send(follower_message::Message::Hello(hello(
+        agent, generation, goal,
+    )))
+    .await?;
+    let limit = patience(&agent.config);
+    let call = async {
+        Ok(agent
+            .peer(source)?
+            .follow(ReceiverStream::new(outgoing))
+            .await?)
+    };
+    let mut inbox = within(limit, "connecting", call)
+        .await?
+        .into_inner()
+        .ready_chunks(MESSAGES_PER_SYNC);
+
+    let mut answered = Instant::now();
+    while !arrived() {
+        let next = async {
+            inbox
+                .next()
+                .await
+                .ok_or_else(|| Trouble::passing("the stream ended"))
+        };
+        let batch = merge(within(limit, "waiting for the sender", next).await?)?;
+        let brought_records = !batch.frames.is_empty();
+        store(agent, generation, batch).await?;
+        if goal == Goal::Follow {
+            agent.log_stage.running();
+        }
+        if brought_records || answered.elapsed() >= KEEP_ALIVE / 2 {
+            let last = agent.store.tip.borrow().synced.clone().into_wire();
+            send(follower_message::Message::Stored(pb::Stored { last })).await?;
+            answered = Instant::now();
+        }
+    }
+    Ok(())
+}
+
+fn hello(agent: &Agent, generation: Generation, goal: Goal) -> pb::Hello {
+    let tip = agent.store.tip.borrow();
+    pb::Hello {
+        node: agent.name.to_string(),
+        generation: generation.into_wire(),
+        last: tip.synced.clone().into_wire(),
+        checksum: tip.last.as_ref().map(|(_, checksum)| *checksum),
+        anywhere: begins_anywhere(agent),
+        refilling: tip.standing == Standing::Refilling,
+        tail: goal != Goal::Follow,
+    }
+}
+
+fn begins_anywhere(agent: &Agent) -> bool {
+    agent.server.is_none() && agent.store.tip.borrow().synced.is_none()
+}
+
+fn merge(messages: Vec<Result<pb::SenderMessage, tonic::Status>>) -> Result<pb::Batch> {
+    let mut merged = pb::Batch::default();
+    for message in messages {
+        match message?.message {
+            Some(sender_message::Message::Batch(batch)) => {
+                merged.frames.extend(batch.frames);
+                merged.committed = merged.committed.max(batch.committed);
+                merged.whole_at = merged.whole_at.or(batch.whole_at);
+            }
+            Some(sender_message::Message::Refusal(reason)) => return Err(Trouble::Lasting(reason)),
+            None => {
+                return Err(Trouble::lasting(
+                    "the sender speaks a newer protocol; upgrade this agent",
+                ));
+            }
+        }
+    }
+    Ok(merged)
+}
+
+async fn store(agent: &Agent, generation: Generation, batch: pb::Batch) -> Result<()> {
+    // A frame damaged on its way here is asked for again.
+    let records: Result<Vec<_>, _> = batch.frames.into_iter().map(Record::decode).collect();
+    let records = records.map_err(Trouble::passing)?;
+    if let Some(first) = records.first() {
+        if begins_anywhere(agent) {
+            set_anchor(
+                agent,
+                chain::predecessor(first.header(), &agent.fence().directive.history),
+            )
+            .await?;
+        }
+        agent
+            .store
+            .run(move |vault| vault.append(generation, &records))
+            .await?;
+    }
+    let committed = batch.committed.map(Seqno);
+    agent
+        .committed
+        .send_if_modified(|known| committed > std::mem::replace(known, committed.max(*known)));
+
+    let tip = agent.store.tip.borrow().clone();
+    if tip.standing == Standing::Refilling
+        && batch
+            .whole_at
+            .is_some_and(|at| tip.synced_seqno() >= Some(Seqno(at)))
+    {
+        agent
+            .store
+            .run(move |vault| vault.refilled(generation))
+            .await?;
+    }
+    Ok(())
+}
+
+/// An empty log continues from what the database holds.
+async fn anchor_empty_log(agent: &Agent) -> Result<()> {
+    let Some(server) = agent
+        .server
+        .as_ref()
+        .filter(|_| agent.store.tip.borrow().first.is_none())
+    else {
+        return Ok(());
+    };
+    let fence = agent.fence();
+    let history = &fence.directive.history;
+    let led = fence.directive.duty(&agent.name).and_then(|duty| duty.led);
+    let position = server
+        .tracking
+        .position(&mut server.connect().await?)
+        .await?;
+    let link = |position: &Position| position.link(history);
+    let anchor = match (
+        position.as_ref().map(link),
+        led.and_then(|led| history.limit(led)),
+    ) {
+        (None, _) => None,
+        (Some(Some(link)), _) => Some(link),
+        // A former primary's row can name one of its orphans.
+        (Some(None), Some(limit)) => history.link_before(limit),
+        (Some(None), None) => return Err(crate::apply::foreign_position(server)),
+    };
+    set_anchor(agent, anchor).await
+}
+
+async fn set_anchor(agent: &Agent, anchor: Option<Link>) -> Result<()> {
+    agent.store.run(|vault| Ok(vault.anchor(anchor))).await
+}

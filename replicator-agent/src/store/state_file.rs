@@ -1,0 +1,104 @@
+//! The agent's state file: JSON, replaced atomically.
+
+use crate::protocol::fence::Fence;
+use crate::trouble::{Result, Trouble};
+use atomic_write_file::AtomicWriteFile;
+use serde::{Deserialize, Serialize};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Saved {
+    pub fence: Fence,
+    /// As the server last told, so that its binlog can be drained while it is dead.
+    pub server_files: Option<ServerFiles>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ServerFiles {
+    pub binlog_dir: PathBuf,
+    pub pid_file: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<T> {
+    format: u32,
+    node: String,
+    state: T,
+}
+
+pub fn load(path: &Path, node: &str) -> Result<Option<Saved>> {
+    let text = match fs_err::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        text => text?,
+    };
+    let refuse = |why: String| Trouble::Lasting(format!("{} {why}", path.display()));
+    let damaged = |error: serde_json::Error| {
+        refuse(format!(
+            "is damaged ({error}); move it aside, and the managers will admit this agent anew"
+        ))
+    };
+    let envelope: Envelope<serde_json::Value> = serde_json::from_slice(&text).map_err(damaged)?;
+    if envelope.format > FORMAT {
+        let found = envelope.format;
+        return Err(refuse(format!(
+            "has format {found}, and this version reads {FORMAT}; run the newer agent"
+        )));
+    }
+    if envelope.node != node {
+        let owner = envelope.node;
+        return Err(refuse(format!(
+            "belongs to {owner}, not {node}; check `node` and `data-directory`"
+        )));
+    }
+    serde_json::from_value(envelope.state)
+        .map(Some)
+        .map_err(damaged)
+}
+
+pub fn save(path: &Path, node: &str, state: &Saved) -> Result<()> {
+    let write = || {
+        let envelope = Envelope {
+            format: FORMAT,
+            node: node.to_owned(),
+            state,
+        };
+        let mut file = AtomicWriteFile::open(path)?;
+        file.write_all(&serde_json::to_vec(&envelope)?)?;
+        file.commit()
+    };
+    write().map_err(|error| Trouble::Lasting(format!("cannot write {}: {error}", path.display())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::fixtures::{AGENT, directive};
+
+    fn load_text(text: &str, node: &str) -> Result<Option<Saved>> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        load(file.path(), node)
+    }
+
+    const FORMAT_1: &str = include_str!("state_file_format_1.json");
+
+    #[test]
+    fn format_1_opens() {
+        let saved = load_text(FORMAT_1, "db3").unwrap().unwrap();
+        assert_eq!(
+            (saved.fence.agent, saved.fence.directive),
+            (AGENT, directive())
+        );
+    }
+
+    #[test]
+    fn a_newer_foreign_or_damaged_file_is_refused_by_name() {
+        let refusal = |text: &str, node| load_text(text, node).unwrap_err().to_string();
+        assert!(refusal(r#"{"format":2,"node":"db3","state":0}"#, "db3").contains("has format 2"));
+        assert!(refusal(FORMAT_1, "db1").contains("belongs to db3"));
+        assert!(refusal(&FORMAT_1[..40], "db3").contains("is damaged"));
+    }
+}

@@ -1,0 +1,227 @@
+//! Carries out the protocol's decisions on the state file and the log.
+
+use super::Tip;
+use super::state_file::{self, Saved, ServerFiles};
+use crate::protocol::{chain, fence::Fence};
+use crate::trouble::{Result, Trouble};
+use scheelite_config::Member;
+use scheelite_proto::{AgentId, Directive, Generation, Grant, History, Link, NodeName};
+use scheelite_thl::{Log, Readers, Record};
+use std::path::PathBuf;
+use std::sync::Arc;
+use tokio::sync::watch;
+
+pub struct Vault {
+    node: NodeName,
+    state_path: PathBuf,
+    saved: Saved,
+    log: Log,
+    /// What an empty log continues from.
+    anchor: Option<Link>,
+    fence: watch::Sender<Arc<Fence>>,
+    tip: watch::Sender<Tip>,
+    /// Another agent on the same directory would not know this one's promises.
+    _lock: std::fs::File,
+}
+
+impl Vault {
+    pub(super) fn open(member: &Member, file_size: u64) -> Result<Self> {
+        let dir = member.data_dir.join("agent");
+        fs_err::create_dir_all(&dir)?;
+        let lock = fs_err::File::open(&dir)?.into_parts().0;
+        lock.try_lock().map_err(|error| {
+            Trouble::Lasting(format!(
+                "cannot lock {} ({error}); is another agent running?",
+                dir.display()
+            ))
+        })?;
+
+        let (state_path, marker) = (dir.join("state.json"), dir.join("thl-marker.json"));
+        let loaded = state_file::load(&state_path, member.name.as_str())?;
+        // Without the marker a lost log would not show, so the managers must admit this agent anew.
+        let known = loaded.is_some() && marker.try_exists()?;
+        let mut saved = loaded.unwrap_or_default();
+        if !known {
+            saved.fence.agent = AgentId(rand::random());
+            state_file::save(&state_path, member.name.as_str(), &saved)?;
+        }
+        let mut vault = Self {
+            node: member.name.clone(),
+            log: Log::open(&member.thl_dir, &marker, file_size)?,
+            anchor: None,
+            fence: watch::Sender::new(Arc::new(saved.fence.clone())),
+            tip: watch::Sender::default(),
+            state_path,
+            saved,
+            _lock: lock,
+        };
+        vault.settle()?;
+        Ok(vault)
+    }
+
+    pub(super) fn outlets(&self) -> (watch::Receiver<Arc<Fence>>, watch::Receiver<Tip>, Readers) {
+        (
+            self.fence.subscribe(),
+            self.tip.subscribe(),
+            self.log.readers(),
+        )
+    }
+
+    pub fn adopt(&mut self, directive: Directive) -> Result<()> {
+        let Some(adoption) = self.saved.fence.adopt(&self.node, directive) else {
+            return Ok(());
+        };
+        if adoption.replaces_lost_log {
+            self.log.mark_lost("the agent's state was lost")?;
+        }
+        let saved = Saved {
+            fence: adoption.fence,
+            ..self.saved.clone()
+        };
+        match state_file::save(&self.state_path, self.node.as_str(), &saved) {
+            Err(error) if adoption.binding => return Err(error),
+            // A full disk must not keep out the grant that lets the application go on.
+            Err(error) => tracing::warn!(%error, "following a directive that could not be saved"),
+            Ok(()) => {}
+        }
+        self.cut(&saved.fence.directive.history)?;
+        self.saved = saved;
+        self.publish_fence();
+        Ok(())
+    }
+
+    pub fn give_up(&mut self, grant: Grant) -> Result<()> {
+        self.update(|saved| saved.fence.given_up = saved.fence.given_up.max(grant))
+    }
+
+    pub fn remember(&mut self, files: ServerFiles) -> Result<()> {
+        self.update(|saved| saved.server_files = Some(files))
+    }
+
+    pub fn server_files(&self) -> Option<ServerFiles> {
+        self.saved.server_files.clone()
+    }
+
+    /// Makes the log ready for a new writer, or for the answer to a seal: whole transactions only,
+    /// all synced, and really on the disk.
+    pub fn settle(&mut self) -> Result<()> {
+        if let Err(error) = self.discard_partial() {
+            tracing::warn!(%error, "opening the log again");
+            self.log.recover()?;
+        }
+        if let Some(loss) = self.log.loss() {
+            tracing::warn!(loss, "the log counts in no seal until it has been refilled");
+        }
+        self.anchor = None;
+        self.cut(&self.saved.fence.directive.history.clone())?;
+        self.publish_tip();
+        Ok(())
+    }
+
+    pub fn discard_partial(&mut self) -> Result<()> {
+        self.log.discard_partial()?;
+        // An append whose writer has gone may have failed unseen.
+        self.log.sync()?;
+        self.publish_tip();
+        Ok(())
+    }
+
+    /// Tells an empty log what it continues from.
+    pub fn anchor(&mut self, link: Option<Link>) {
+        self.anchor = link;
+        self.publish_tip();
+    }
+
+    /// Stores and syncs records that continue the chain, for a writer of the sealed generation.
+    pub fn append(&mut self, generation: Generation, records: &[Record]) -> Result<()> {
+        self.saved
+            .fence
+            .admit(generation)
+            .map_err(Trouble::passing)?;
+        let mut tail = self.tail();
+        for record in records {
+            let header = record.header();
+            chain::check(tail.as_ref(), header, &self.saved.fence.directive.history)?;
+            self.log.append(record)?;
+            if header.last_fragment {
+                tail = Some(header.link());
+            }
+        }
+        self.log.flush()?;
+        self.tip
+            .send_modify(|tip| (tip.first, tip.written) = (self.log.first(), tail));
+        self.log.sync()?;
+        self.publish_tip();
+        Ok(())
+    }
+
+    /// The log again has all that it can have acknowledged.
+    pub fn refilled(&mut self, generation: Generation) -> Result<()> {
+        self.saved
+            .fence
+            .admit(generation)
+            .map_err(Trouble::passing)?;
+        self.log.sync()?;
+        self.log.clear_loss()?;
+        tracing::info!("the log is whole again");
+        self.publish_tip();
+        Ok(())
+    }
+
+    fn cut(&mut self, history: &History) -> Result<()> {
+        let last = self.log.last().map(|record| record.header().link());
+        if let Some(from) = last.and_then(|last| chain::cut(&last, history)) {
+            tracing::warn!(%from, "removing records that the history excludes");
+            self.log.truncate_after(from.previous())?;
+            self.anchor = None;
+            self.publish_tip();
+        }
+        Ok(())
+    }
+
+    fn tail(&self) -> Option<Link> {
+        let last = self.log.last().map(|record| record.header().link());
+        last.or_else(|| self.anchor.clone())
+    }
+
+    fn update(&mut self, edit: impl FnOnce(&mut Saved)) -> Result<()> {
+        let mut saved = self.saved.clone();
+        edit(&mut saved);
+        if saved != self.saved {
+            state_file::save(&self.state_path, self.node.as_str(), &saved)?;
+            self.saved = saved;
+            self.publish_fence();
+        }
+        Ok(())
+    }
+
+    fn publish_fence(&self) {
+        let standing = self
+            .saved
+            .fence
+            .standing(&self.node, self.log.loss().is_some());
+        self.tip.send_modify(|tip| tip.standing = standing);
+        self.fence.send_replace(Arc::new(self.saved.fence.clone()));
+    }
+
+    /// Only while everything in the log is synced.
+    fn publish_tip(&self) {
+        self.tip.send_replace(Tip {
+            first: self.log.first(),
+            written: self.tail(),
+            synced: self.tail(),
+            last: self
+                .log
+                .last()
+                .map(|record| (record.header().clone(), record.checksum())),
+            standing: self
+                .saved
+                .fence
+                .standing(&self.node, self.log.loss().is_some()),
+        });
+    }
+}
+
+#[cfg(test)]
+#[path = "vault_tests.rs"]
+mod tests;
