@@ -18,4 +18,3 @@ mod raft;
 mod state;
 
 pub use daemon::run;
-pub use raft::LOG_FILTER;

@@ -1,8 +1,7 @@
 //! Replicates a state machine among the managers: openraft over gRPC, stored in sled.
 //!
 //! No openraft type leaves this module, is stored or is sent. The module logs what an operator
-//! needs itself; openraft's own logging repeats at every heartbeat, so turn it off with
-//! [`LOG_FILTER`].
+//! needs itself; openraft's own logging repeats at every heartbeat, so the daemon turns it off.
 
 mod error;
 mod join;
@@ -31,9 +30,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-
-/// The `tracing` directive that silences openraft.
-pub const LOG_FILTER: &str = "openraft=off";
 
 /// The largest change, as JSON.
 pub const MAX_CHANGE_BYTES: usize = 32 << 10;

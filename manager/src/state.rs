@@ -3,6 +3,8 @@
 mod change;
 mod member;
 mod operation;
+#[cfg(test)]
+mod tests;
 
 pub use change::{Action, Change, Conflict, Founder, Proposal};
 pub use member::{Availability, Member, Shun};

@@ -6,11 +6,16 @@
 mod support;
 
 mod configuration;
+mod crashes;
 mod demo;
 mod failover;
+mod fencing;
+mod lost_logs;
 mod managers;
+mod obstacles;
 mod policies;
 mod protection;
+mod replication;
 mod sandbox;
 mod scripts;
 mod shell;

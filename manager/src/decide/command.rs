@@ -197,6 +197,10 @@ pub fn datasource(situation: &Situation, node: &NodeName, action: DatasourceActi
             undone_by_policy(situation, member)
         ),
         Online => format!("DataSource '{node}' is now ONLINE"),
+        _ if action == DatasourceAction::Offline => format!(
+            "DataSource '{node}' stays {}, and serves no clients",
+            wanted.state()
+        ),
         _ => format!("DataSource '{node}' set to {}", wanted.state()),
     };
     if wanted == *current {

@@ -99,7 +99,7 @@ pub fn able_followers(situation: &Situation) -> usize {
     let state = &situation.state;
     let able = |member: &&Member| {
         let well = situation
-            .fresh_report(member)
+            .report(member)
             .is_some_and(|report| report.standing == Standing::Whole);
         !state.is_primary(member) && well && !given_up_on(situation, member)
     };

@@ -1,1 +1,369 @@
-//! scenarios
+//! The rules, tested as stories. In each file under `scenarios/`, a line at the margin is something
+//! that happens, and the indented lines after it are what the managers then do and say.
+
+use super::command::{self, Objection, Plan};
+use super::{Errand, Situation, decide, seal};
+use crate::observe::Observations;
+use crate::raft::Machine;
+use crate::state::{Action, Change, Proposal, State};
+use scheelite_config::Config;
+use scheelite_proto::*;
+use std::sync::Arc;
+
+const CONFIG: &str = "[alpha]\nmaster = db1\nmembers = db1, db2, db3\nreplication-user = u\nreplication-password = p";
+
+struct World {
+    state: State,
+    seen: Observations,
+    config: Arc<Config>,
+    said: Vec<String>,
+}
+
+fn node(name: &str) -> NodeName {
+    name.parse().unwrap()
+}
+
+fn link(generation: u64, seqno: u64) -> Link {
+    Link {
+        seqno: Seqno(seqno),
+        generation: Generation(generation),
+        source: node("db1"),
+        position: format!("bin.000001:{seqno}").parse().unwrap(),
+    }
+}
+
+fn healthy_report() -> AgentReport {
+    AgentReport {
+        standing: Standing::Whole,
+        replicator: ReplicatorState::Online,
+        server: ServerReport {
+            state: ServerState::Online,
+            ..ServerReport::default()
+        },
+        ..AgentReport::default()
+    }
+}
+
+impl World {
+    /// Three healthy nodes, with db1 taking writes.
+    fn new() -> Self {
+        let config = Arc::new(Config::parse("test.ini".as_ref(), CONFIG, "db2").unwrap());
+        let names = || config.members.iter().map(|member| member.name.clone());
+        let seen = Observations {
+            reports: names().map(|name| (name, healthy_report())).collect(),
+            managers: names().collect(),
+            ..Observations::default()
+        };
+        let mut world = Self {
+            state: State::default(),
+            seen,
+            config,
+            said: Vec::new(),
+        };
+        let errands = decide(&world.situation(), &node("db2")).errands;
+        let [Errand::Found(members)] = errands.as_slice() else {
+            panic!("{errands:?}")
+        };
+        world.commit(
+            Action::Found {
+                members: members.clone(),
+                primary: node("db1"),
+            }
+            .saying(""),
+        );
+        world.finish_promotion();
+        world.said.clear();
+        world
+    }
+
+    fn situation(&self) -> Situation {
+        let mut seen = self.seen.clone();
+        seen.reports
+            .values_mut()
+            .for_each(|report| report.revision = self.state.revision);
+        Situation {
+            state: Arc::new(self.state.clone()),
+            seen: Arc::new(seen),
+            config: self.config.clone(),
+        }
+    }
+
+    fn commit(&mut self, proposal: Proposal) {
+        if !proposal.text.is_empty() {
+            self.said.push(format!("commit: {}", proposal.text));
+        }
+        let (based_on, time) = (self.state.revision, Timestamp(0));
+        self.state
+            .apply(Change {
+                based_on,
+                actor: "test".into(),
+                time,
+                step: false,
+                proposal,
+            })
+            .unwrap();
+    }
+
+    fn finish_promotion(&mut self) {
+        let to = self.state.promotion().unwrap().to.clone();
+        if self.state.history.current().unwrap().generation < self.state.generation {
+            self.commit(
+                Action::Appoint {
+                    last: Some(link(1, 9)),
+                }
+                .saying(""),
+            );
+        }
+        self.commit(
+            Action::Start {
+                position: link(1, 4).position,
+            }
+            .saying(""),
+        );
+        self.commit(Action::Finish { success: true }.saying(""));
+        let others = self
+            .seen
+            .reports
+            .keys()
+            .filter(|name| **name != to)
+            .cloned()
+            .collect();
+        let primary = self.seen.reports.get_mut(&to).unwrap();
+        (primary.followers, primary.server.writable) = (others, true);
+    }
+
+    fn happen(&mut self, line: &str) {
+        let words: Vec<_> = line.split_whitespace().collect();
+        match words.as_slice() {
+            ["cctrl", command @ ..] => self.command(command),
+            ["answers", answers @ ..] => self.judge(answers),
+            ["promotion", "succeeds"] => self.finish_promotion(),
+            ["operation", "fails"] => self.commit(Action::Finish { success: false }.saying("")),
+            ["starved"] => self.seen.starved = true,
+            ["fed"] => self.seen.starved = false,
+            [name, facts @ ..] => facts
+                .iter()
+                .for_each(|fact| self.observe(&node(name), fact)),
+            [] => {}
+        }
+        let verdict = loop {
+            let mut verdict = decide(&self.situation(), &node("db2"));
+            if verdict.changes.is_empty() {
+                break verdict;
+            }
+            assert!(
+                self.said.len() < 20,
+                "the rules never settle: {:#?}",
+                self.said
+            );
+            self.commit(verdict.changes.remove(0));
+        };
+        self.said
+            .extend(verdict.errands.iter().map(|errand| match errand {
+                Errand::Found(_) => "errand: found".into(),
+                Errand::Open(node, generation, _) => {
+                    format!("errand: open {node} in generation {generation}")
+                }
+                Errand::Protect(node, _, grant) => format!("errand: end grant {grant} on {node}"),
+            }));
+        self.said.extend(
+            verdict
+                .better_leader
+                .map(|node| format!("errand: let {node} lead the managers")),
+        );
+        self.said
+            .extend(verdict.alarms.iter().map(|alarm| format!("alarm: {alarm}")));
+    }
+
+    fn observe(&mut self, name: &NodeName, fact: &str) {
+        self.seen.silent.remove(name);
+        let report = self
+            .seen
+            .reports
+            .entry(name.clone())
+            .or_insert_with(healthy_report);
+        let (key, value) = fact.split_once('=').unwrap_or((fact, ""));
+        match key {
+            "stopped" => report.server.state = ServerState::Stopped,
+            "refusing" => report.server.state = ServerState::Refusing,
+            "unresponsive" => report.server.state = ServerState::Unresponsive,
+            "booted" => report.server = healthy_report().server,
+            "writable" => report.server.writable = true,
+            "made-read-only" => (report.server.writable, report.server.opened) = (false, true),
+            "finding" => {
+                report.server.findings = value.split_terminator(',').map(String::from).collect()
+            }
+            "log-fault" => {
+                report.log_fault = Some(Fault {
+                    seqno: None,
+                    message: value.into(),
+                })
+            }
+            "applied" => report.applied = Some(link(1, value.parse().unwrap())),
+            "followers" => report.followers = value.split_terminator(',').map(node).collect(),
+            "gave-up" => report.given_up = Grant(value.parse().unwrap()),
+            "refilling" => report.standing = Standing::Refilling,
+            "new-disk" => report.agent = AgentId(99),
+            "stopping" => report.stopping = true,
+            "unheard" => drop(self.seen.reports.remove(name)),
+            "silent" => {
+                self.seen.reports.remove(name);
+                self.seen.silent.insert(name.clone());
+            }
+            other => panic!("unknown fact {other}"),
+        }
+    }
+
+    fn command(&mut self, words: &[&str]) {
+        let now = self.situation();
+        let planned = match *words {
+            ["set", "policy", policy] => Ok(command::set_policy(
+                &now,
+                serde_json::from_value(policy.to_uppercase().into()).unwrap(),
+            )),
+            ["replicator", name, "online"] => {
+                command::replicator(&now, &node(name), ReplicatorAction::Online)
+            }
+            ["replicator", name, "offline"] => {
+                command::replicator(&now, &node(name), ReplicatorAction::Offline)
+            }
+            ["datasource", name, action] => {
+                use DatasourceAction::*;
+                let named = |it: &DatasourceAction| format!("{it:?}").eq_ignore_ascii_case(action);
+                let action = [Online, Offline, Shun, Welcome, Recover, Fail]
+                    .into_iter()
+                    .find(named)
+                    .unwrap();
+                command::datasource(&now, &node(name), action)
+            }
+            ["recover"] => command::recover(&now, None),
+            ["switch"] => command::switch(&now, None),
+            ["switch", "to", name] => command::switch(&now, Some(&node(name))),
+            ["failover"] => command::failover(&now, None, false),
+            ["force", "failover"] => command::failover(&now, None, true),
+            _ => panic!("unknown command {words:?}"),
+        };
+        match planned {
+            Err(Objection::Final(failure) | Objection::ForNow(failure)) => {
+                self.said.push(format!("{}: {failure}", failure.kind))
+            }
+            Ok(Plan {
+                question,
+                change,
+                done,
+                ..
+            }) => {
+                self.said
+                    .extend(question.map(|question| format!("question: {question}")));
+                match change {
+                    Some(change) => self.commit(change),
+                    None => self.said.push(format!("done: {done}")),
+                }
+            }
+        }
+    }
+
+    /// Each is `node=seqno`, perhaps followed by `,refilling` or `,drained`.
+    fn judge(&mut self, answers: &[&str]) {
+        let answer = |text: &&str| {
+            let (name, rest) = text.split_once('=').unwrap();
+            let (seqno, flag) = rest.split_once(',').unwrap_or((rest, ""));
+            let standing = if flag == "refilling" {
+                Standing::Refilling
+            } else {
+                Standing::Whole
+            };
+            (
+                node(name),
+                SealAnswer {
+                    standing,
+                    last: Some(link(1, seqno.parse().unwrap())),
+                    drained: flag == "drained",
+                },
+            )
+        };
+        let promotion = self.state.promotion().unwrap();
+        self.said.push(
+            match seal::judge(
+                &self.state,
+                promotion,
+                &answers.iter().map(answer).collect(),
+            ) {
+                Err(shortfall) => format!("not enough: {shortfall}"),
+                Ok(tail) => format!(
+                    "the log ends at {}; copy from {} to [{}]; {}{}",
+                    tail.last.unwrap().seqno,
+                    tail.source,
+                    list_names(&tail.lacking),
+                    if seal::copied(&self.state, promotion, &tail.holders) {
+                        "enough have it"
+                    } else {
+                        "too few have it yet"
+                    },
+                    if tail.lossy { "; lossy" } else { "" },
+                ),
+            },
+        );
+    }
+}
+
+/// A line that begins with `#` names a story, which starts from a healthy service.
+fn replay(script: &str) -> String {
+    let (mut world, mut transcript) = (World::new(), String::new());
+    for line in script.lines().filter(|line| !line.starts_with(' ')) {
+        transcript += &format!("{line}\n");
+        if line.starts_with('#') {
+            world = World::new();
+        } else if !line.is_empty() {
+            world.happen(line);
+            transcript.extend(world.said.drain(..).map(|said| format!("    {said}\n")));
+        }
+    }
+    transcript
+}
+
+#[test]
+fn every_story_goes_as_written() {
+    let dir = concat!(env!("CARGO_MANIFEST_DIR"), "/src/decide/scenarios");
+    let files: Vec<_> = std::fs::read_dir(dir)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
+    assert!(!files.is_empty());
+    for file in files {
+        let script = std::fs::read_to_string(&file).unwrap();
+        let transcript = replay(&script);
+        if std::env::var_os("REWRITE_SCENARIOS").is_some() {
+            std::fs::write(&file, transcript).unwrap();
+        } else {
+            assert!(
+                transcript == script,
+                "{} now goes (REWRITE_SCENARIOS=1 keeps this):\n{transcript}",
+                file.display()
+            );
+        }
+    }
+}
+
+#[test]
+fn a_decision_does_not_commit_once_the_state_has_moved_on() {
+    let mut world = World::new();
+    world.observe(&node("db1"), "stopped");
+    let (based_on, proposal) = (
+        world.state.revision,
+        decide(&world.situation(), &node("db2")).changes.remove(0),
+    );
+    assert!(matches!(proposal.action, Action::Begin(_)));
+
+    world.command(&["set", "policy", "maintenance"]);
+    let before = world.state.clone();
+    let late = Change {
+        based_on,
+        actor: "test".into(),
+        time: Timestamp(0),
+        step: false,
+        proposal,
+    };
+    assert!(world.state.apply(late).is_err());
+    assert_eq!(world.state, before);
+}

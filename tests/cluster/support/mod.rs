@@ -13,5 +13,6 @@ pub use cluster::{Cluster, NODES};
 pub use ledger::Ledger;
 pub use nix::sys::signal::Signal;
 pub use run::{AGENT, CCTRL, MANAGER, Run, SCHEELITE, command};
+pub use sql::Session;
 pub use terminal::{PROMPT, Terminal};
 pub use wait::{PATIENCE, assert_stays, wait_for, wait_until};

@@ -1,9 +1,10 @@
 //! SQL on a cluster's servers, and the comparison of their data.
 
-use super::{Cluster, PATIENCE};
+use super::{Cluster, PATIENCE, wait_until};
 use mysql::prelude::{FromRow, Queryable};
 use mysql::{Conn, OptsBuilder, Row};
 use std::collections::BTreeMap;
+use std::thread::{self, JoinHandle};
 
 const SYSTEM_SCHEMAS: &str =
     "'mysql', 'sys', 'information_schema', 'performance_schema', 'tungsten_alpha'";
@@ -84,6 +85,29 @@ impl Cluster {
         self.root(node)
             .answer("SHOW GLOBAL VARIABLES LIKE 'read_only'")
             != "OFF"
+    }
+
+    /// Waits until the server has a session that meets this condition on its process list.
+    #[track_caller]
+    pub fn wait_for_session(&self, node: &str, condition: &str) {
+        let mut root = self.root(node);
+        let count =
+            format!("SELECT COUNT(*) FROM information_schema.processlist WHERE {condition}");
+        wait_until(condition, || root.value::<u32>(&count) > 0);
+    }
+
+    /// Runs a statement as the application, and returns once its commit waits or queues behind one that does.
+    #[track_caller]
+    pub fn commit_that_waits(&self, node: &str, sql: &str) -> JoinHandle<mysql::Result<()>> {
+        let (mut app, sql) = (self.app(node), sql.to_owned());
+        let id: u64 = app.value("SELECT CONNECTION_ID()");
+        let commit = thread::spawn(move || app.try_run(&sql));
+        self.wait_for_session(node, "state LIKE 'Waiting for semi-sync ACK%'");
+        self.wait_for_session(
+            node,
+            &format!("id = {id} AND state RLIKE 'semi-sync|^Commit'"),
+        );
+        commit
     }
 
     /// Compares every database. Nothing may be writing.

@@ -1,0 +1,209 @@
+//! No client is told that a commit succeeded unless the service has it, or has said UNPROTECTED.
+
+use crate::support::*;
+
+#[test]
+fn a_crashed_agent_leaves_commits_waiting_and_a_restarted_one_needs_a_majority() {
+    let cluster = Cluster::start();
+    cluster.cctrl("set policy maintenance");
+    cluster
+        .app("db1")
+        .run("CREATE TABLE t (id INT PRIMARY KEY)");
+    cluster.sandbox("kill db1 agent");
+    let commit = cluster.commit_that_waits("db1", "INSERT INTO t VALUES (1)");
+    assert_stays("the commit waits", || {
+        !commit.is_finished() && cluster.ls().protection == "PROTECTED"
+    });
+
+    // The first run stores the waiting commit, and the second must not take that for a majority.
+    cluster.sandbox("kill db2");
+    cluster.sandbox("kill db3");
+    let stored = || cluster.ls_with("-host db1").node("db1").stored;
+    cluster.sandbox("start db1 agent");
+    wait_until("the commit is in db1's log", || stored() >= 2);
+    cluster.sandbox("kill db1 agent");
+    cluster.sandbox("start db1 agent");
+    assert_stays("the commit waits", || !commit.is_finished());
+
+    cluster.sandbox("start db2 agent");
+    commit.join().unwrap().unwrap();
+}
+
+#[test]
+fn a_deposed_primarys_waiting_commits_fail_and_keep_it_shunned_until_it_is_restored() {
+    let cluster = Cluster::start();
+    cluster
+        .app("db1")
+        .run("CREATE TABLE t (id INT PRIMARY KEY)");
+    cluster.root("db1").run("SET GLOBAL init_connect = 'DO 1'");
+    cluster.signal(&["db1"], &["agent"], Signal::SIGSTOP);
+    let commits: Vec<_> = (1..=8)
+        .map(|id| cluster.commit_that_waits("db1", &format!("INSERT INTO t VALUES ({id})")))
+        .collect();
+    let successor = cluster.wait_for_successor("db1");
+    cluster.app(&successor).run("INSERT INTO t VALUES (100)");
+
+    cluster.signal(&["db1"], &["agent"], Signal::SIGCONT);
+    for commit in commits {
+        assert!(commit.join().unwrap().is_err());
+    }
+    let ls = cluster.wait_for_ls("db1's orphans are found", |ls| {
+        ls.operation.is_none()
+            && ls
+                .node("db1")
+                .reasons
+                .iter()
+                .any(|reason| reason.contains("orphaned transaction"))
+    });
+    assert_eq!(
+        (&*ls.node("db1").role, &*ls.node("db1").state),
+        ("master", "SHUNNED")
+    );
+    assert!(cluster.is_read_only("db1"));
+    assert_eq!(
+        cluster.root("db1").value::<String>("SELECT @@init_connect"),
+        "DO 1"
+    );
+    assert!(
+        cluster
+            .cctrl_fails("datasource db1 recover", "unsuccessful")
+            .contains("orphan")
+    );
+    assert!(
+        cluster
+            .cctrl_fails("datasource db1 welcome", "unsuccessful")
+            .contains("orphan")
+    );
+    cluster.cctrl_fails("switch to db1", "refused");
+
+    let replica = if successor == "db2" { "db3" } else { "db2" };
+    cluster.wait_until_caught_up(replica);
+    let client = |program: &str, node: &str| {
+        let mut client = command(program);
+        client
+            .args(["--no-defaults", "-uroot", "-S"])
+            .arg(cluster.node(node).socket.unwrap());
+        client
+    };
+    let dump = [
+        "--single-transaction",
+        "--add-drop-database",
+        "--databases",
+        "app",
+        "tungsten_alpha",
+    ];
+    let backup = Run::of(client("mariadb-dump", replica).args(dump))
+        .succeeds()
+        .stdout;
+    Run::piped(
+        client("mariadb", "db1").arg("--init-command=SET sql_log_bin = 0"),
+        &backup,
+    )
+    .succeeds();
+    cluster.cctrl("recover").says("RECOVERED 1 DATA SOURCES");
+    cluster.app(&successor).run("INSERT INTO t VALUES (101)");
+    cluster.assert_same_data();
+}
+
+#[test]
+fn a_forced_failover_from_a_busy_primary_loses_nothing() {
+    let cluster = Cluster::start();
+    let ledger = Ledger::start(&cluster);
+    let mut primaries = vec!["db1"];
+    for next in ["db2", "db3", "db1", "db2"] {
+        cluster
+            .cctrl_with("-y", &format!("set force true; failover to {next}"))
+            .succeeds();
+        ledger.wait_for_more(50);
+        cluster.wait_for_replica(primaries[primaries.len() - 1]);
+        primaries.push(next);
+    }
+    ledger.verify(&primaries);
+    cluster.assert_same_data();
+}
+
+#[test]
+fn a_primarys_agent_that_is_stopped_under_maintenance_lets_the_application_go_on() {
+    let cluster = Cluster::start();
+    let ledger = Ledger::start(&cluster);
+    cluster.cctrl("set policy maintenance");
+    cluster.sandbox("stop db1 agent");
+    assert_eq!(cluster.ls().protection, "UNPROTECTED");
+    ledger.wait_for_more(100);
+
+    cluster.sandbox("start db1 agent");
+    cluster.cctrl("wait protected");
+    ledger.verify(&["db1"]);
+}
+
+#[test]
+fn an_unprotected_failover_drains_the_whole_binlog() {
+    let cluster = Cluster::start();
+    let ledger = Ledger::start(&cluster);
+    cluster.cctrl("set policy manual; replicator db1 offline");
+    ledger.wait_for_more(200);
+    cluster.sandbox("kill db1 database");
+    cluster.cctrl("failover to db3");
+    assert_eq!(cluster.ls().protection, "PROTECTED");
+    ledger.wait_for_more(50);
+
+    cluster.sandbox("start db1 database");
+    cluster.cctrl("recover");
+    ledger.verify(&["db1", "db3"]);
+    cluster.assert_same_data();
+}
+
+#[test]
+fn an_unprotected_failover_without_the_primarys_agent_needs_force() {
+    let cluster = Cluster::start();
+    cluster.cctrl("set policy maintenance; replicator db1 offline");
+    cluster.sandbox("kill db1");
+    cluster.cctrl("set policy automatic");
+    cluster.wait_for_ls("db1 is FAILED", |ls| ls.node("db1").state == "FAILED");
+    assert_stays("db1 is not replaced", || cluster.ls().is_primary("db1"));
+    cluster.cctrl("ls").says("there is no failover");
+    assert!(
+        cluster
+            .cctrl_fails("failover", "refused")
+            .contains("UNPROTECTED")
+    );
+
+    cluster
+        .try_cctrl("set force true; failover")
+        .exits(1)
+        .says("two writers");
+    cluster
+        .cctrl_with("-y", "set force true; failover to db2")
+        .succeeds();
+    cluster.app("db2").run("CREATE TABLE t (id INT)");
+}
+
+#[test]
+fn the_primarys_settings_are_watched() {
+    let cluster = Cluster::start();
+    let mut root = cluster.root("db1");
+    root.run("SET GLOBAL sync_binlog = 0");
+    cluster.wait_for_ls("the promise is withdrawn", |ls| {
+        ls.protection == "UNPROTECTED"
+    });
+    cluster.cctrl("ls").says("sync_binlog is 0, and must be 1");
+    assert!(root.value::<bool>("SELECT @@rpl_semi_sync_master_enabled"));
+    root.run("SET GLOBAL sync_binlog = 1");
+    cluster.cctrl("wait protected");
+
+    root.run("SET GLOBAL rpl_semi_sync_master_enabled = 0");
+    wait_until("commits wait again", || {
+        root.value("SELECT @@rpl_semi_sync_master_enabled")
+    });
+    cluster.app("db1").run("CREATE TABLE t (id INT)");
+
+    cluster
+        .root("db2")
+        .run("SET GLOBAL innodb_flush_log_at_trx_commit = 2");
+    cluster.wait_for_ls("db2 is unfit", |ls| !ls.node("db2").reasons.is_empty());
+    assert!(
+        cluster
+            .cctrl_fails("switch to db2", "refused")
+            .contains("innodb_flush_log_at_trx_commit")
+    );
+}

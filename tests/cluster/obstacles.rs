@@ -1,0 +1,170 @@
+//! Switches and failovers that meet locks, backlogs and dying managers.
+
+use crate::support::*;
+use std::process::{Child, Stdio};
+
+#[test]
+fn a_switch_that_cannot_freeze_writes_goes_back() {
+    let cluster = Cluster::start_with("--set switch-timeout=1s");
+    let ledger = Ledger::start(&cluster);
+    let mut blocker = cluster.app("db1");
+    blocker.run("CREATE TABLE t (id INT); LOCK TABLES t WRITE");
+
+    let failure = cluster.cctrl_fails("switch", "unsuccessful");
+    assert!(failure.contains("db1 is still the primary"), "{failure}");
+    ledger.wait_for_more(50);
+    blocker.run("UNLOCK TABLES");
+    cluster.cctrl("switch to db3");
+    ledger.wait_for_more(50);
+    ledger.verify(&["db1", "db3"]);
+}
+
+#[test]
+fn a_switch_to_a_stuck_replica_never_freezes_writes() {
+    let cluster = Cluster::start_with("--set switch-timeout=1s");
+    let ledger = Ledger::start(&cluster);
+    let blocker = lock_ledger(&cluster, "db2");
+    ledger.wait_for_more(100);
+
+    let failure = cluster.cctrl_fails("switch to db2", "unsuccessful");
+    assert!(failure.contains("db2 applied nothing"), "{failure}");
+    assert_eq!(ledger.errors_on("db1"), 0);
+    drop(blocker);
+    ledger.verify(&["db1"]);
+}
+
+#[test]
+fn a_new_leader_turns_back_a_switch_that_has_not_committed() {
+    let cluster = Cluster::start_with("--set switch-timeout=60s");
+    let ledger = Ledger::start(&cluster);
+    let mut blocker = cluster.app("db1");
+    blocker.run("CREATE TABLE t (id INT); LOCK TABLES t WRITE");
+    let switch = in_background(&cluster, "switch to db2");
+    let leader = wait_for_step(&cluster, "freezing");
+
+    cluster.sandbox(&format!("kill {leader} manager"));
+    let output = switch.wait_with_output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stderr).contains("leader changed"),
+        "{output:?}"
+    );
+    drop(blocker);
+    ledger.wait_for_more(50);
+    ledger.verify(&["db1"]);
+}
+
+#[test]
+fn a_switch_that_fails_after_its_seal_appoints_the_old_primary_again() {
+    let cluster = Cluster::start_with("--set switch-timeout=60s");
+    let ledger = Ledger::start(&cluster);
+    // Neither other log can answer a seal once its state file cannot be replaced.
+    let states = ["db2", "db3"].map(|node| {
+        cluster
+            .node(node)
+            .thl_dir
+            .with_file_name("agent")
+            .join("state.json")
+    });
+    for state in &states {
+        std::fs::remove_file(state).unwrap();
+        std::fs::create_dir(state).unwrap();
+    }
+    let before = cluster.ls().generation;
+    cluster.cctrl_fails("switch to db2", "unsuccessful");
+    assert!(
+        cluster
+            .events()
+            .iter()
+            .any(|event| event.text.contains("going back to db1"))
+    );
+
+    states
+        .iter()
+        .for_each(|state| std::fs::remove_dir(state).unwrap());
+    ledger.wait_for_more(50);
+    assert!(cluster.ls().generation >= before + 2);
+    ledger.verify(&["db1"]);
+    cluster.assert_same_data();
+}
+
+#[test]
+fn a_failover_waits_for_its_candidates_backlog_and_outlives_ctrl_c_and_the_leader() {
+    let cluster = Cluster::start();
+    cluster.cctrl("set policy manual");
+    let ledger = Ledger::start(&cluster);
+    let (candidate_lock, straggler_lock) =
+        (lock_ledger(&cluster, "db2"), lock_ledger(&cluster, "db3"));
+    ledger.wait_for_more(200);
+    cluster.sandbox("kill db1 database");
+
+    let failover = in_background(&cluster, "failover to db2");
+    let leader = wait_for_step(&cluster, "apply the log");
+    let pid = nix::unistd::Pid::from_raw(failover.id().try_into().unwrap());
+    nix::sys::signal::kill(pid, Signal::SIGINT).unwrap();
+    let output = failover.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(130));
+    assert!(
+        String::from_utf8_lossy(&output.stderr).contains("wait operation"),
+        "{output:?}"
+    );
+
+    cluster.sandbox(&format!("kill {leader} manager"));
+    wait_for_step(&cluster, "apply the log");
+    assert!(cluster.is_read_only("db2"));
+    drop(candidate_lock);
+    cluster.cctrl("wait operation");
+    ledger.wait_for_more(50);
+    drop(straggler_lock);
+    ledger.verify(&["db1", "db2"]);
+}
+
+#[test]
+fn a_candidate_that_dies_after_the_commit_point_is_replaced_in_turn() {
+    let cluster = Cluster::start_with("--nodes 5");
+    cluster.cctrl("set policy manual");
+    let ledger = Ledger::start(&cluster);
+    let _lock = lock_ledger(&cluster, "db2");
+    ledger.wait_for_more(50);
+    cluster.sandbox("kill db1");
+    cluster.wait_for_ls("db1 is FAILED", |ls| ls.node("db1").state == "FAILED");
+    let failover = in_background(&cluster, "failover to db2");
+    wait_for_step(&cluster, "apply the log");
+
+    cluster.sandbox("kill db2");
+    assert!(!failover.wait_with_output().unwrap().status.success());
+    cluster.cctrl("set policy automatic");
+    let successor = cluster.wait_for_successor("db2");
+    ledger.wait_for_more(50);
+
+    cluster.sandbox("start db2");
+    cluster.wait_for_replica("db2");
+    ledger.verify(&["db1", &successor]);
+}
+
+fn lock_ledger(cluster: &Cluster, replica: &str) -> Session {
+    cluster.wait_until_caught_up(replica);
+    let mut session = cluster.root(replica);
+    session.run("LOCK TABLES app.ledger READ");
+    session
+}
+
+fn in_background(cluster: &Cluster, script: &str) -> Child {
+    let mut cctrl = cluster.cctrl_command();
+    cctrl
+        .args(["-c", script])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    cctrl.spawn().unwrap()
+}
+
+/// Names the leader.
+fn wait_for_step(cluster: &Cluster, step: &str) -> String {
+    let ls = cluster.wait_for_ls(step, |ls| {
+        let running = ls
+            .operation
+            .as_ref()
+            .and_then(|operation| operation["step"].as_str());
+        ls.coordinator.is_some() && running.is_some_and(|running| running.contains(step))
+    });
+    ls.coordinator.unwrap()
+}
