@@ -20,6 +20,7 @@ mod code {
     pub const MICROSECONDS: u8 = 128;
     pub const XID: u8 = 129;
     pub const GTID_FLAGS: u8 = 130;
+    pub const DEFAULT_COLLATIONS: u8 = 131;
 }
 
 /// Session variables, their bits in the options, and the value that a set bit stands for.
@@ -61,6 +62,8 @@ pub struct Context {
     connection_collation: Option<u16>,
     server_collation: Option<u16>,
     database_collation: Option<u16>,
+    /// `character_set_collations`: those that stand in for their character sets' usual defaults.
+    default_collations: Vec<u16>,
     time_zone: Option<Vec<u8>>,
     lc_time_names: u16,
     invoker: Option<(Vec<u8>, Vec<u8>)>,
@@ -98,6 +101,12 @@ impl Context {
                 self.client_collation = Some(status.checked_eat_u16_le()?);
                 self.connection_collation = Some(status.checked_eat_u16_le()?);
                 self.server_collation = Some(status.checked_eat_u16_le()?);
+            }
+            code::DEFAULT_COLLATIONS => {
+                for _ in 0..status.checked_eat_u8()? {
+                    let _character_set = status.checked_eat_u16_le()?;
+                    self.default_collations.push(status.checked_eat_u16_le()?);
+                }
             }
             code::TIME_ZONE => self.time_zone = Some(status.checked_eat_u8_str()?.to_vec()),
             code::LC_TIME_NAMES => self.lc_time_names = status.checked_eat_u16_le()?,
@@ -166,7 +175,26 @@ impl Context {
         let assignments: Vec<_> = (values.iter().chain(&options))
             .map(|(name, value)| format!("@@session.{name}={value}"))
             .collect();
-        format!("SET {}", assignments.join(", "))
+        format!(
+            "SET {}{}",
+            assignments.join(", "),
+            self.set_default_collations()
+        )
+    }
+
+    /// The variable came with MariaDB 11.2. A source without it used no overrides, so a newer
+    /// replica must drop its own. An older replica refuses overrides, and so makes no other table
+    /// than the source did.
+    fn set_default_collations(&self) -> String {
+        const ASSIGN: &str = ", @@session.character_set_collations=";
+        // Unlike a quoted string, this is the same in every sql_mode and character set.
+        const COMMA: &str = "0x2c";
+        if self.default_collations.is_empty() {
+            return format!(" /*M!110201 {ASSIGN}{COMMA} */");
+        }
+        let pair = |&id| look_up("CONCAT(character_set_name, 0x3d, full_collation_name)", id);
+        let pairs: Vec<_> = self.default_collations.iter().map(pair).collect();
+        format!("{ASSIGN}CONCAT({})", pairs.join(&format!(", {COMMA}, ")))
     }
 
     /// The user and host that `CURRENT_USER` stood for. A role has an empty host.
@@ -187,8 +215,13 @@ fn or_default(value: Option<impl ToString>) -> String {
 /// After `SET NAMES .. COLLATE ..` the event holds that collation's number, but
 /// `character_set_client` takes only the number of a character set's default collation.
 fn character_set_of(collation: u16) -> String {
+    look_up("character_set_name", collation)
+}
+
+/// NULL, which no variable takes, if the server lacks the collation.
+fn look_up(expression: &str, collation: u16) -> String {
     format!(
-        "(SELECT character_set_name FROM information_schema.collation_character_set_applicability \
+        "(SELECT {expression} FROM information_schema.collation_character_set_applicability \
          WHERE id={collation})"
     )
 }

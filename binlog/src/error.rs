@@ -85,18 +85,20 @@ pub enum Fault {
          then the file with mariadb-binlog"
     )]
     Misplaced(u32),
-    #[error(
-        "does not record where it ends; check the position, and on MariaDB 11.4 or later set \
-         binlog_legacy_event_pos=ON"
-    )]
+    #[error("does not record where it ends; check the position, then the file with mariadb-binlog")]
     NoPosition,
-    #[error("has the unknown type {0}; use MariaDB 10.11")]
+    #[error(
+        "claims a size that runs over later events; check the position, then the file with \
+         mariadb-binlog"
+    )]
+    Oversized,
+    #[error("has the unknown type {0}; use MariaDB 10.11 to 11.8")]
     UnknownType(u8),
-    #[error("has the unknown status variable {0}; use MariaDB 10.11")]
+    #[error("has the unknown status variable {0}; use MariaDB 10.11 to 11.8")]
     UnknownStatusVariable(u8),
     #[error("names the unknown checksum algorithm {0}; set binlog_checksum=CRC32")]
     UnknownChecksum(u8),
-    #[error("comes from server version {0:?}, which is not supported; use MariaDB 10.11")]
+    #[error("comes from server version {0:?}, which is not supported; use MariaDB 10.11 to 11.8")]
     UnsupportedServer(String),
     #[error("is compressed, which is not supported; set log_bin_compress=OFF")]
     Compressed,

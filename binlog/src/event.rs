@@ -58,7 +58,7 @@ pub(crate) struct Header {
     pub server_id: u32,
     /// Of the whole event, with its header and checksum.
     pub size: u32,
-    /// The low 32 bits of the offset at which the event ends.
+    /// The low 32 bits of the offset at which the event ends, or 0 if the server left it out.
     pub log_pos: u32,
     pub flags: u16,
 }
@@ -115,18 +115,20 @@ impl Header {
         }
     }
 
-    /// Where the event ends if it starts at `start`. Comparing our count with the server's exposes
-    /// a left-out event, a damaged size and a start inside an event, even without checksums.
-    pub fn end(&self, start: &BinlogPosition) -> Result<BinlogPosition, Fault> {
-        let offset = start.offset.saturating_add(self.size.into());
-        match self.log_pos {
-            log_pos if log_pos == offset as u32 => Ok(BinlogPosition {
-                file: start.file.clone(),
-                offset,
-            }),
-            0 => Err(Fault::NoPosition),
-            log_pos => Err(Fault::Misplaced(log_pos)),
-        }
+    /// Whether the server's count agrees that the event starts at this offset.
+    pub fn starts_at(&self, offset: u64) -> bool {
+        self.log_pos == (offset as u32).wrapping_add(self.size)
+    }
+
+    /// Whether the event may have waited in its session's cache for the transaction to commit.
+    pub fn may_be_cached(&self) -> bool {
+        use EventKind::*;
+        let change = matches!(self.kind(), Query | TableMap | Rows | Compressed);
+        change
+            || matches!(
+                self.kind(),
+                Annotation | StatementContext | Ignorable | Unknown
+            )
     }
 }
 

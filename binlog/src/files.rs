@@ -143,8 +143,12 @@ impl OpenFile {
             return Ok(None);
         };
         // Checked first, so that a damaged size never passes for a torn tail.
-        let end = header.end(&self.at).map_err(|fault| fault.at(&self.at))?;
+        let end = (self.decoder.end(header, &self.at)).map_err(|fault| fault.at(&self.at))?;
         if end.offset > self.synced {
+            let size_confirmed = header.starts_at(self.at.offset);
+            if !size_confirmed && self.event_follows(header).map_err(Error::file)? {
+                return Err(Fault::Oversized.at(&self.at));
+            }
             return Ok(None);
         }
         let mut bytes = header.encode();
@@ -153,6 +157,30 @@ impl OpenFile {
         let event = (self.decoder.decode(bytes.into())).map_err(|fault| fault.at(&self.at))?;
         self.at = end.clone();
         Ok(Some(Located { event, end }))
+    }
+
+    /// Searches the rest of the file, after the header just read, for an event that knows its own
+    /// place. Nothing follows a torn event, while a committed one is followed by its commit.
+    fn event_follows(&mut self, after: Header) -> io::Result<bool> {
+        let mut offset = self.at.offset + HEADER_LEN as u64;
+        let mut rest = (&mut self.reader).take(self.synced - offset);
+        let mut window = Vec::new();
+        while (&mut rest)
+            .take(BUFFER_LEN as u64)
+            .read_to_end(&mut window)?
+            > 0
+        {
+            let searched = window.len().saturating_sub(HEADER_LEN - 1);
+            for (bytes, start) in window.windows(HEADER_LEN).zip(offset..) {
+                let placed = |h: Header| h.server_id == after.server_id && h.starts_at(start);
+                if Header::parse(bytes).is_ok_and(placed) {
+                    return Ok(true);
+                }
+            }
+            window.drain(..searched);
+            offset += searched as u64;
+        }
+        Ok(false)
     }
 
     /// The file in which reading goes on once this one has no more whole events.

@@ -4,24 +4,46 @@ use crate::event::{CHECKSUM_LEN, HEADER_LEN, Header, flag};
 use crate::{Event, EventKind, Fault};
 use bytes::Bytes;
 use mysql_common::io::ParseBuf;
+use scheelite_proto::BinlogPosition;
 use std::ops::Range;
 
 const BINLOG_VERSION: u16 = 4;
 const SERVER_VERSION_LEN: usize = 50;
 /// Where the body holds the creation time.
 const CREATED: Range<usize> = 52..56;
+/// From this version on, a transaction's cached events are copied to the file without positions.
+const OMITS_POSITIONS: (u16, u16) = (11, 4);
 
 /// Turns bytes into checked events, learning from each format description how to check the rest.
 #[derive(Debug, Default)]
 pub(crate) struct Decoder {
     checksums: Option<bool>,
+    omits_positions: bool,
 }
 
 impl Decoder {
     /// For a dump, which sends a rotate event before any format description.
     pub fn without_checksums() -> Self {
-        let checksums = Some(false);
-        Self { checksums }
+        Self {
+            checksums: Some(false),
+            ..Self::default()
+        }
+    }
+
+    /// Where an event ends if it starts at `start`. Comparing our count with the server's exposes
+    /// a left-out event, a damaged size and a start inside an event, even without checksums. Where
+    /// the server omits its count, they show at the latest in the event that commits.
+    pub fn end(&self, header: Header, start: &BinlogPosition) -> Result<BinlogPosition, Fault> {
+        let end = BinlogPosition {
+            file: start.file.clone(),
+            offset: start.offset.saturating_add(header.size.into()),
+        };
+        match header.log_pos {
+            _ if header.starts_at(start.offset) => Ok(end),
+            0 if self.omits_positions && header.may_be_cached() => Ok(end),
+            0 => Err(Fault::NoPosition),
+            log_pos => Err(Fault::Misplaced(log_pos)),
+        }
     }
 
     pub fn decode(&mut self, bytes: Bytes) -> Result<Event, Fault> {
@@ -48,6 +70,7 @@ impl Decoder {
             verify(&event, header)?;
         }
         self.checksums = Some(format.has_checksums()?);
+        self.omits_positions = format.release() >= Some(OMITS_POSITIONS);
         Ok(event.rewritten(header, |_| ()))
     }
 }
@@ -88,6 +111,12 @@ impl<'a> Format<'a> {
                 checksum_algorithm,
             })
         })
+    }
+
+    /// The major and minor version of the server that wrote the file.
+    fn release(&self) -> Option<(u16, u16)> {
+        let mut numbers = str::from_utf8(self.server_version).ok()?.split('.');
+        Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
     }
 
     fn has_checksums(&self) -> Result<bool, Fault> {

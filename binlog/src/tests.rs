@@ -74,24 +74,34 @@ pub struct Log {
     pub events: Vec<Located>,
     pub end: BinlogPosition,
     checksums: bool,
+    omits_positions: bool,
 }
 
 impl Log {
     pub fn new(file: u32, checksums: bool) -> Self {
-        Self::created(file, checksums, 0)
+        Self::created(file, checksums, 0, "10.11.0-MariaDB")
+    }
+
+    /// Only its GTID and XID events have positions.
+    pub fn without_positions(version: &str) -> Self {
+        Self {
+            omits_positions: true,
+            ..Self::created(1, true, 0, version)
+        }
     }
 
     pub fn after_restart(file: u32) -> Self {
-        Self::created(file, true, 1_700_000_000)
+        Self::created(file, true, 1_700_000_000, "10.11.0-MariaDB")
     }
 
-    fn created(file: u32, checksums: bool, created: u32) -> Self {
+    fn created(file: u32, checksums: bool, created: u32, version: &str) -> Self {
         let mut log = Self {
             events: Vec::new(),
             end: at(file, 4),
             checksums: true,
+            omits_positions: false,
         };
-        let body = format_body("10.11.0-MariaDB", created, checksums.into());
+        let body = format_body(version, created, checksums.into());
         log.push(FORMAT, &body);
         log.checksums = checksums;
         log
@@ -105,6 +115,9 @@ impl Log {
         let size = HEADER_LEN + body.len() + if self.checksums { CHECKSUM_LEN } else { 0 };
         let mut header = header(code, self.end.offset, size);
         header.flags = flags;
+        if self.omits_positions && code != GTID && code != XID {
+            header.log_pos = 0;
+        }
         let mut bytes = [&header.encode(), body].concat();
         if self.checksums {
             bytes.extend(crc32fast::hash(&bytes).to_le_bytes());

@@ -103,7 +103,7 @@ impl Stream {
         let skipped = self.is_skipping();
         // A dump that starts mid-file repeats the file's head, marked with log_pos 0.
         if !(heads_file && header.log_pos == 0) {
-            self.at = header.end(&self.at).map_err(|fault| fault.at(&self.at))?;
+            self.at = (self.decoder.end(header, &self.at)).map_err(|fault| fault.at(&self.at))?;
         }
         if skipped && self.at > self.from {
             return Err(self.bad_position());

@@ -70,6 +70,22 @@ fn a_left_out_event_or_file_is_noticed() {
     assert!(matches!(gap, Err(Error::Gap { missing, .. }) if missing == at(2, 4).file));
 }
 
+#[test]
+fn a_left_out_event_without_a_position_is_noticed_at_the_commit() {
+    let mut log = Log::without_positions("11.8.2-MariaDB");
+    log.push(GTID, &gtid_body(0));
+    log.push(WRITE_ROWS, &[1; 30]);
+    log.push(WRITE_ROWS, &[2; 30]);
+    let commit = log.push(XID, &[3; 8]);
+    let mut stream = Stream::new(&at(1, 4), false);
+    stream.accept(announcement(&at(1, 4))).unwrap();
+    for event in &log.events[..3] {
+        assert_eq!(stream.accept(packet(event)).unwrap().as_ref(), Some(event));
+    }
+    let hole = stream.accept(packet(&commit));
+    assert!(matches!(fault(hole), Fault::Misplaced(_)));
+}
+
 proptest! {
     #![proptest_config(seeded())]
 

@@ -33,12 +33,43 @@ fn the_newest_file_may_end_anywhere() {
 
 #[test]
 fn a_damaged_byte_never_passes_for_a_torn_tail() {
-    let bytes = contents(&Log::new(1, true).with_transaction());
-    for index in 0..bytes.len() {
-        let mut damaged = bytes.clone();
-        damaged[index] ^= 0x40;
-        let result = read(&directory(&[("b.000001", &damaged)]), at(1, 4));
-        assert!(matches!(result, Err(Error::Event { .. })), "byte {index}");
+    for log in [Log::new(1, true), Log::without_positions("11.4.2-MariaDB")] {
+        let bytes = contents(&log.with_transaction());
+        for index in 0..bytes.len() {
+            let mut damaged = bytes.clone();
+            damaged[index] ^= 0x40;
+            let result = read(&directory(&[("b.000001", &damaged)]), at(1, 4));
+            assert!(matches!(result, Err(Error::Event { .. })), "byte {index}");
+        }
+    }
+}
+
+#[test]
+fn only_newer_servers_may_omit_positions_and_only_inside_transactions() {
+    let read_all = |log: &Log| read(&directory(&[("b.000001", &contents(log))]), at(1, 4));
+    let old = Log::without_positions("10.11.0-MariaDB").with_transaction();
+    assert_eq!(fault(read_all(&old)), Fault::NoPosition);
+    let mut new = Log::without_positions("11.8.2-MariaDB").with_transaction();
+    assert_eq!(read_all(&new).unwrap(), new.events);
+    new.push(ROTATE, b"");
+    assert_eq!(fault(read_all(&new)), Fault::NoPosition);
+}
+
+#[test]
+fn an_event_without_a_position_is_torn_only_if_nothing_follows_it() {
+    const TOP_BYTE_OF_SIZE: usize = 12;
+    // These put the commit's header on either side of, and across, the end of a 128 KiB read.
+    for len in (128 << 10) - 30..=128 << 10 {
+        let mut log = Log::without_positions("11.8.2-MariaDB");
+        log.push(GTID, &gtid_body(0));
+        let rows = log.push(WRITE_ROWS, &vec![1; len]);
+        log.push(XID, &[2; 8]);
+        let mut bytes = contents(&log);
+        let torn = directory(&[("b.000001", &bytes[..rows.end.offset as usize - 1])]);
+        assert_eq!(read(&torn, at(1, 4)).unwrap(), log.events[..2]);
+        bytes[rows.start().offset as usize + TOP_BYTE_OF_SIZE] = 1;
+        let damaged = directory(&[("b.000001", &bytes)]);
+        assert_eq!(fault(read(&damaged, at(1, 4))), Fault::Oversized);
     }
 }
 

@@ -18,7 +18,7 @@ fn drain(splitter: &mut Splitter, events: &mut Vec<Event>) -> Result<(), Error> 
 /// Mostly small numbers, so that lengths fit and status codes are known.
 fn plausible_bytes() -> impl Strategy<Value = Vec<u8>> {
     vec(
-        prop_oneof![4 => 0..13u8, 1 => 128..131u8, 1 => any::<u8>()],
+        prop_oneof![4 => 0..13u8, 1 => 128..132u8, 1 => any::<u8>()],
         0..60,
     )
 }
@@ -91,7 +91,7 @@ proptest! {
             let (before, rest) = sql.split_once("X'").unwrap();
             let (literal, after) = rest.split_once('\'').unwrap();
             prop_assert!(hex::decode(literal).is_ok());
-            let plain = |c: char| c.is_ascii_alphanumeric() || "@._=, ()".contains(c);
+            let plain = |c: char| c.is_ascii_alphanumeric() || "@._=, ()/*!".contains(c);
             prop_assert!(before.chars().chain(after.chars()).all(plain));
             prop_assert_eq!(&query.text[..], b"\xe9");
         }
@@ -126,10 +126,11 @@ fn a_stored_transaction_needs_its_format() {
 
 #[test]
 fn a_cut_status_variable_is_refused() {
-    let values: [&[u8]; 4] = [
+    let values: [&[u8]; 5] = [
         &[1, 0, 0, 0, 0, 0, 0, 0, 0],
         &[4, 8, 0, 8, 0, 8, 0],
         &[11, 1, b'u', 1, b'h'],
+        &[131, 2, 45, 0, 46, 0, 8, 0, 47, 0],
         &[130, 4, 0, 0, 0, 0, 0, 0, 0, 0],
     ];
     for value in values {

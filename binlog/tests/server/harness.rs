@@ -32,12 +32,27 @@ pub async fn until(mut condition: impl AsyncFnMut() -> bool) {
     .await;
 }
 
-fn program(name: &str) -> Command {
+/// The folder of `mariadbd`, for testing another server than the installed one.
+const SERVER_DIR: &str = "SCHEELITE_TEST_SERVER_DIR";
+
+/// The folder that holds the server's `sbin` or `bin`, and its `share`.
+fn installation() -> PathBuf {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let dirs = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
-    let found = dirs.map(|dir| dir.join(name)).find(|path| path.exists());
+    let usual = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
+    let dirs: Vec<_> = std::env::var_os(SERVER_DIR).map_or(usual.collect(), |dir| vec![dir.into()]);
+    let mut found = (dirs.iter()).filter_map(|dir| dir.join("mariadbd").canonicalize().ok());
+    let server = found.next().expect("there is no mariadbd; install MariaDB");
+    server.ancestors().nth(2).unwrap().to_owned()
+}
+
+fn program(name: &str) -> Command {
+    let base = installation();
+    let dirs = ["sbin", "libexec", "bin", "scripts"];
+    let mut paths = dirs.iter().map(|dir| base.join(dir).join(name));
+    let found = paths.find(|path| path.exists());
     let mut command = Command::new(found.unwrap_or_else(|| panic!("install MariaDB for {name}")));
     command.arg("--no-defaults").args(SMALL);
+    command.arg(format!("--basedir={}", base.display()));
     command.args(geteuid().is_root().then_some("--user=root"));
     command
 }

@@ -90,6 +90,26 @@ async fn each_variable_is_restored_and_none_carries_over() {
 }
 
 #[tokio::test]
+async fn a_table_gets_the_collations_that_it_got_on_its_source() {
+    let server = Server::start().await;
+    // Servers before 11.2 have no overrides, and skip these comments.
+    let overriding = |list| format!("SET @x=0 /*M!110201 , character_set_collations={list} */");
+    let create = "CREATE OR REPLACE TABLE d (a TEXT CHARSET latin1, b TEXT) CHARSET utf8mb4";
+    let show = async || server.rows::<(String, String)>("SHOW CREATE TABLE d").await;
+    let mut replica = server.connect().await;
+    let own = overriding("'utf8mb4=utf8mb4_bin'");
+    replica.query_drop(own).await.unwrap();
+    for list in ["''", "DEFAULT", "'latin1=latin1_bin,utf8mb4=uca1400_as_cs'"] {
+        let script = format!("{}; {create}", overriding(list));
+        let query = last_query(&server, script.as_bytes()).await;
+        let original = show().await;
+        server.run("DROP TABLE d").await;
+        replay(&mut replica, &query).await;
+        assert_eq!(show().await, original, "{list}");
+    }
+}
+
+#[tokio::test]
 async fn queries_tell_their_invoker_and_withhold_an_unusable_schema() {
     let server = Server::start().await;
     let grant = last_query(&server, b"GRANT SELECT ON app.* TO reader@'127.0.0.1'").await;

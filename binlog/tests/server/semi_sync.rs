@@ -126,6 +126,25 @@ async fn events_span_packets() {
     assert!(transactions[0].events.contains(&large) && transactions[1].events.contains(&exact));
 }
 
+/// From 11.7 on, the cache of a large transaction becomes the next binlog file.
+#[tokio::test]
+async fn a_large_commit_waits_like_any_other() {
+    let (server, start) = protected_server().await;
+    let threshold = "SET @x=0 /*M!110701 , GLOBAL binlog_large_commit_threshold=10485760 */";
+    server.run(threshold).await;
+    let (mut dump, mut acknowledger) = server.dump(&start, true).await;
+    let insert = "INSERT INTO t SELECT seq, REPEAT('x', 1 << 20) FROM seq_1_to_12";
+    let commit = waiting_commit(&server, insert).await;
+    let end = next_commit(&mut dump).await;
+    let renames = server.rows::<bool>("SELECT 0 /*M!110701 + 1 */").await[0];
+    assert_eq!(end.file > start.file, renames);
+    assert!(!commit.is_finished());
+    acknowledger.acknowledge(&end).await.unwrap();
+    within(commit).await.unwrap();
+    assert_eq!(status(&server, "no_tx").await, 0);
+    assert_eq!(server.transactions(&start).await[0].end, end);
+}
+
 #[tokio::test]
 async fn the_dump_outlives_its_acknowledger() {
     let (server, start) = protected_server().await;
