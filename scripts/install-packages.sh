@@ -5,6 +5,8 @@ set -euo pipefail
 purpose=${1:-}
 packages=()
 descriptions=()
+oldest_server=10.11
+PATH=$PATH:/usr/sbin:/usr/libexec:/usr/local/mysql/bin
 
 fail() {
     printf '%s\n' "$@" >&2
@@ -12,7 +14,7 @@ fail() {
 }
 
 have() {
-    PATH=$PATH:/usr/sbin:/usr/libexec:/usr/local/mysql/bin command -v "$1" >/dev/null
+    command -v "$1" >/dev/null
 }
 
 have_c_compiler() {
@@ -25,9 +27,28 @@ lack() {
     packages+=("${@:2}")
 }
 
+# refuse_old_server WHOSE VERSION. An empty version passes.
+refuse_old_server() {
+    [[ -z $2 ]] || printf '%s\n' "$oldest_server" "$2" | sort --version-sort --check=quiet ||
+        fail "$1 is MariaDB $2, and Scheelite needs $oldest_server or later." \
+            'Install mariadb-server-core and mariadb-client from the repositories at' \
+            'https://mariadb.org/download, or use Debian 12, Ubuntu 24.04 or later.'
+}
+
+installed_server_version() {
+    mariadbd --no-defaults --version | sed -n 's/.* Ver \([0-9.]*\).*/\1/p'
+}
+
+# Older releases have the version in the package's name.
+newest_packaged_server_version() {
+    apt-cache pkgnames mariadb-server-core | xargs --no-run-if-empty apt-cache show |
+        sed -n 's/^Version: \([0-9]*:\)\?\([0-9.]*\).*/\2/p' | sort --version-sort | tail -n 1
+}
+
 find_what_is_missing() {
     have_c_compiler || lack 'a C compiler with the C library headers' gcc libc6-dev
-    have mariadbd || lack 'the MariaDB server (mariadbd, mariadb-install-db)' mariadb-server-core
+    have mariadbd ||
+        lack "the MariaDB server, $oldest_server or later (mariadbd, mariadb-install-db)" mariadb-server-core
     have mariadb || lack 'the MariaDB client (mariadb, my_print_defaults)' mariadb-client
     if [[ $purpose != demo ]]; then
         have git || lack git git
@@ -39,20 +60,21 @@ find_what_is_missing() {
 }
 
 install_with_apt() {
-    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet) server
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet)
     ((EUID == 0)) || apt=(sudo "${apt[@]}")
     echo "Installing ${packages[*]} with apt."
     # One dead source fails the update, and the others may well have what is needed.
     "${apt[@]}" update || echo 'Going on with the package lists at hand.' >&2
-    # Older releases have the version in this package's name.
-    server=$(apt-cache pkgnames mariadb-server-core | sort | sed -n 1p)
-    packages=("${packages[@]/#mariadb-server-core/${server:-mariadb-server-core}}")
+    have mariadbd || refuse_old_server 'The newest server that apt offers' "$(newest_packaged_server_version)"
     # MariaDB's packages conflict with MySQL's, and an installed server must not be removed for a demo.
     "${apt[@]}" install --yes --no-install-recommends --no-remove "${packages[@]}"
 }
 
 [[ $purpose =~ ^(demo|test|ci)$ ]] || fail "usage: $0 demo|test|ci"
 have cargo || fail 'Rust is missing. Install it from https://rustup.rs and try again.'
+if have mariadbd; then
+    refuse_old_server "$(command -v mariadbd)" "$(installed_server_version)"
+fi
 find_what_is_missing
 ((${#packages[@]} > 0)) || exit 0
 

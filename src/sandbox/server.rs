@@ -18,8 +18,11 @@ pub const AGENT_USER: &str = "scheelite";
 const NAMES: [&str; 2] = ["mariadbd", "mysqld"];
 /// Where packages put the server. An ordinary user's PATH often has none of them.
 const USUAL_DIRS: [&str; 3] = ["/usr/sbin", "/usr/libexec", "/usr/local/mysql/bin"];
-const INSTALL_HINT: &str = "install MariaDB (on Debian or Ubuntu: mariadb-server-core and \
-                            mariadb-client), or name the folder of mariadbd with --server-dir";
+/// The agent refuses anything older, but only once everything has been made and started.
+const OLDEST_RELEASE: (u16, u16) = (10, 11);
+const INSTALL_HINT: &str = "install MariaDB 10.11 or later (mariadb-server-core and mariadb-client, \
+    which Debian 12, Ubuntu 24.04 and the repositories at https://mariadb.org/download have), or \
+    name the folder of mariadbd with --server-dir";
 
 /// Keep a server small and quick to start.
 const SMALL: [(&str, &str); 6] = [
@@ -47,11 +50,10 @@ impl Server {
             bail!("there is no mariadbd or mysqld in {place}; {INSTALL_HINT}");
         };
         let server = Self(fs_err::canonicalize(found)?);
-        let version = run(Command::new(&server.0).args(["--no-defaults", "--version"]))?;
-        ensure!(
-            version.contains("MariaDB"),
-            "{server} is not MariaDB, and MySQL is not supported by this version; {INSTALL_HINT}"
-        );
+        let banner = run(Command::new(&server.0).args(["--no-defaults", "--version"]))?;
+        if let Some(objection) = objection(&banner) {
+            bail!("{server} {objection}; {INSTALL_HINT}");
+        }
         Ok(server)
     }
 
@@ -105,6 +107,18 @@ impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.display().fmt(f)
     }
+}
+
+/// What is wrong with a server that answers `--version` with this.
+fn objection(banner: &str) -> Option<String> {
+    if !banner.contains("MariaDB") {
+        return Some("is not MariaDB, and MySQL is not supported by this version".into());
+    }
+    // The banner starts with the program's path.
+    let mut numbers = banner.rsplit_once(" Ver ")?.1.split('.');
+    let (major, minor) = (numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?);
+    ((major, minor) < OLDEST_RELEASE)
+        .then(|| format!("is MariaDB {major}.{minor}, which is too old"))
 }
 
 /// Gives `to` the data directory of `from`, whose server has never been started.
@@ -215,4 +229,19 @@ fn run(command: &mut Command) -> Result<String> {
         "{program} failed ({status}):\n{complaints}{said}"
     );
     Ok(said.into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_older_than_the_agent_takes_is_refused() {
+        let judge = |version| objection(&format!("/opt/9.1/mariadbd  Ver {version} for Linux"));
+        let old = judge("10.6.22-MariaDB-0ubuntu0.22.04.1");
+        assert_eq!(old.unwrap(), "is MariaDB 10.6, which is too old");
+        for version in ["10.11.6-MariaDB", "11.4.2-MariaDB-log", "11.8.3-MariaDB-1"] {
+            assert_eq!(judge(version), None);
+        }
+    }
 }
