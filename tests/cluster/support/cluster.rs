@@ -12,6 +12,9 @@ use std::process::{Child, Command, Stdio};
 /// The nodes of a default sandbox.
 pub const NODES: [&str; 3] = ["db1", "db2", "db3"];
 
+/// The folder of `mariadbd`, for testing another server than the installed one.
+const SERVER_DIR: &str = "SCHEELITE_TEST_SERVER_DIR";
+
 const TAIL_LINES: usize = 30;
 
 const JANITOR: &str = r#"read -r _
@@ -83,6 +86,13 @@ impl Cluster {
     pub fn try_sandbox(&self, words: &str) -> Run {
         let mut sandbox = command(SCHEELITE);
         sandbox.arg("sandbox").args(words.split_whitespace());
+        let makes_it = words.starts_with("up") && !self.dir.join("sandbox.json").exists();
+        if makes_it
+            && !words.contains("--server-dir")
+            && let Some(dir) = std::env::var_os(SERVER_DIR)
+        {
+            sandbox.arg("--server-dir").arg(dir);
+        }
         Run::of(sandbox.arg("--dir").arg(&self.dir))
     }
 
