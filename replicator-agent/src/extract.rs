@@ -69,7 +69,7 @@ async fn anchor_empty_log(agent: &Agent, server: &Server, generation: Generation
         .and_then(|position| position.link(history))
         .filter(|link| link.generation == generation);
     let anchor = own.or_else(|| history.link_before(history.reign(generation)?.epoch));
-    agent.store.run(|vault| Ok(vault.anchor(anchor))).await
+    agent.store.anchor(anchor).await
 }
 
 async fn count_own_log(agent: &Agent, lead: &Lead) -> Result<Infallible> {

@@ -88,6 +88,15 @@ impl Store {
         self.run(|vault| vault.adopt(directive)).await
     }
 
+    /// Tells an empty log what it continues from.
+    pub async fn anchor(&self, link: Option<Link>) -> Result<()> {
+        self.run(|vault| {
+            vault.anchor(link);
+            Ok(())
+        })
+        .await
+    }
+
     pub fn cursor(&self, from: Seqno) -> Cursor {
         Cursor {
             reader: Some(self.readers.starting_at(from)),

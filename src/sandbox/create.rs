@@ -59,6 +59,7 @@ impl Sandbox {
             }
             let server_config = server::config_text(node, ports.of(node.number).database);
             write_private(&node.server_config_file(), &server_config)?;
+            write_private(&node.server_boot_file(), server::BOOT_SQL)?;
             fs_err::create_dir(node.binlog_dir())?;
             fs_err::create_dir(node.server_tmp_dir())?;
             match installed.replace(node) {

@@ -58,6 +58,11 @@ impl Node {
         self.dir.join("my.cnf")
     }
 
+    /// The server's `init_file`.
+    pub fn server_boot_file(&self) -> PathBuf {
+        self.dir.join("boot.sql")
+    }
+
     pub fn server_data_dir(&self) -> PathBuf {
         self.dir.join("data")
     }

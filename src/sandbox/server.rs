@@ -143,6 +143,10 @@ pub async fn answers(node: &Node) -> bool {
     matches!(is_read_only(node).await, Ok(_) | Err(Error::Server(_)))
 }
 
+/// With semi-sync on from the very start, recovery from a crash during DDL would wait for ever for an
+/// acknowledgement. This runs after recovery, and before any client gets in.
+pub const BOOT_SQL: &str = "SET GLOBAL rpl_semi_sync_master_enabled = ON;\n";
+
 /// The text of `node`'s my.cnf.
 pub fn config_text(node: &Node, port: u16) -> String {
     let small: String = SMALL
@@ -171,7 +175,7 @@ innodb_flush_log_at_trx_commit = 1
 # A server starts closed, and with its commits waiting for the agent. The managers open it.
 read_only = ON
 event_scheduler = OFF
-rpl_semi_sync_master_enabled = ON
+init_file = "{boot}"
 rpl_semi_sync_master_timeout = 18446744073709551615
 rpl_semi_sync_master_wait_point = AFTER_SYNC
 rpl_semi_sync_master_wait_no_slave = ON
@@ -180,6 +184,7 @@ rpl_semi_sync_master_wait_no_slave = ON
 {small}"#,
         name = node.name,
         id = node.number,
+        boot = node.server_boot_file().display(),
         data = node.server_data_dir().display(),
         tmp = node.server_tmp_dir().display(),
         socket = node.socket().display(),

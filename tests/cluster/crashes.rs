@@ -3,6 +3,7 @@
 use crate::support::*;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use std::fs::OpenOptions;
+use std::time::Instant;
 
 #[test]
 fn random_kills_under_load_and_ddl_lose_nothing_and_apply_nothing_twice() {
@@ -62,6 +63,29 @@ fn ddl_that_ran_just_before_a_crash_does_not_run_again() {
         cluster.sandbox(&format!("start db2 {victim}"));
         cluster.assert_same_data();
     }
+}
+
+#[test]
+fn a_server_that_crashes_in_the_middle_of_a_drop_boots_and_finishes_it() {
+    let cluster = Cluster::start();
+    let tables: Vec<_> = (0..150).map(|number| format!("t{number}")).collect();
+    let mut app = cluster.app("db1");
+    tables
+        .iter()
+        .for_each(|table| app.run(&format!("CREATE TABLE {table} (id INT)")));
+    cluster.wait_until_caught_up("db2");
+    let server = nix::unistd::Pid::from_raw(cluster.node("db2").pids["database"].unwrap());
+    let definition = |table: &str| cluster.dir.join(format!("db2/data/app/{table}.frm"));
+
+    app.run(&format!("DROP TABLE {}", tables.join(", ")));
+    let deadline = Instant::now() + PATIENCE;
+    while definition("t5").exists() {
+        assert!(Instant::now() < deadline, "db2 never began the DROP");
+    }
+    nix::sys::signal::kill(server, Signal::SIGKILL).unwrap();
+    cluster.sandbox("kill db2 database");
+    cluster.sandbox("start db2 database");
+    cluster.assert_same_data();
 }
 
 #[test]

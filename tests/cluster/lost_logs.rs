@@ -21,7 +21,8 @@ fn deleted_and_damaged_logs_are_refilled_under_load() {
         fs::remove_dir_all(thl_dir.with_file_name("agent")).unwrap();
         fs::remove_dir_all(thl_dir).unwrap();
     };
-    let damages: [(&str, &dyn Fn(&str)); 5] = [
+    type Damage<'a> = &'a dyn Fn(&str);
+    let damages: [(&str, Damage); 5] = [
         ("db2", &flip_a_byte),
         ("db1", &flip_a_byte),
         ("db3", &delete_the_log),

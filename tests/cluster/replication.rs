@@ -29,16 +29,16 @@ fn rows_and_schema_changes_arrive_exactly() {
          CREATE TABLE emptied AS SELECT 1 AS one; TRUNCATE emptied;
          SET sql_mode = 'ANSI_QUOTES'; CREATE TABLE \"odd `name\" (v INT); INSERT INTO \"odd `name\" VALUES (1)",
     );
-    let mut latin1 = mysql::Conn::new(cluster.app_login("db1")).unwrap();
-    latin1.query_drop("SET NAMES latin1").unwrap();
-    let statement = b"CREATE TABLE accents (v VARCHAR(5) DEFAULT 'caf\xe9') COMMENT '\xe9'";
-    latin1.query_drop(&statement[..]).unwrap();
+    // Under latin1 the two bytes of é are two characters.
+    cluster
+        .app("db1")
+        .run("SET NAMES latin1; CREATE TABLE accents (v VARCHAR(5) DEFAULT 'café') COMMENT 'é'");
 
     cluster.assert_same_data();
     let default: String = cluster.app("db2").value(
         "SELECT column_default FROM information_schema.columns WHERE table_name = 'accents'",
     );
-    assert_eq!(default, "'café'");
+    assert_eq!(default, "'cafÃ©'");
     // The cascade ran on the replica, and not where the checks were off.
     assert_eq!(
         cluster.app("db3").value::<u32>("SELECT MIN(id) FROM child"),
@@ -99,7 +99,7 @@ fn accounts_and_grants_arrive() {
     let cluster = Cluster::start();
     cluster.root("db1").run(
         "CREATE USER clerk@'127.0.0.1' IDENTIFIED BY 'first', gone@'%';
-         GRANT SELECT, INSERT ON app.* TO clerk@'127.0.0.1'; GRANT CREATE USER ON *.* TO clerk@'127.0.0.1';
+         GRANT SELECT, INSERT ON app.* TO clerk@'127.0.0.1'; GRANT CREATE USER ON *.* TO clerk@'127.0.0.1' WITH GRANT OPTION;
          REVOKE INSERT ON app.* FROM clerk@'127.0.0.1'; DROP USER gone@'%'; FLUSH PRIVILEGES",
     );
     let clerk = |node, password| {
@@ -110,9 +110,15 @@ fn accounts_and_grants_arrive() {
                 .pass(Some(password)),
         )
     };
-    // Replayed as it stands, this would change the password of the replicas' agents.
-    let change = "ALTER USER CURRENT_USER() IDENTIFIED BY 'second'";
-    clerk("db1", "first").unwrap().query_drop(change).unwrap();
+    // Replayed as they stand, these would change the account of the replicas' agents.
+    let mut session = clerk("db1", "first").unwrap();
+    for statement in [
+        "SET PASSWORD = PASSWORD('second')",
+        "ALTER USER CURRENT_USER() IDENTIFIED BY 'ignored' WITH MAX_USER_CONNECTIONS 7",
+        "GRANT USAGE ON *.* TO CURRENT_USER IDENTIFIED BY 'ignored'",
+    ] {
+        session.query_drop(statement).unwrap();
+    }
 
     let accounts = |node| {
         cluster.wait_until_caught_up(node);

@@ -43,9 +43,19 @@ pub fn spell_out(text: &Bytes, invoker: Option<(&[u8], &[u8])>) -> Bytes {
     };
     let (mut result, mut copied) = (Vec::new(), 0);
     for (index, word) in words.iter().enumerate().take(reach) {
-        if is(index, &["CURRENT_USER", "CURRENT_ROLE"]) {
+        if is(index, &["CURRENT_USER", "CURRENT_ROLE"]) && word.start >= copied {
             result.extend([&text[copied..word.start], b" ", &account, b" "].concat());
             copied = word.end + empty_brackets(&text[word.end..]);
+            // MariaDB answers OK to a password given for CURRENT_USER, logs it, and does not set it.
+            if is(index + 1, &["IDENTIFIED"]) {
+                let ends_password = |at: &usize| {
+                    is(*at, &[",", "REQUIRE", "ACCOUNT"])
+                        || (is(*at, &["WITH"]) && *at > index + 2)
+                        || (is(*at, &["PASSWORD"]) && is(at + 1, &["EXPIRE"]))
+                };
+                let next = (index + 2..words.len()).find(ends_password);
+                copied = next.map_or(text.len(), |next| words[next].start);
+            }
         }
     }
     [&result, &text[copied..]].concat().into()
@@ -62,7 +72,7 @@ fn empty_brackets(text: &[u8]) -> usize {
     rest().map_or(0, |rest| text.len() - rest.len())
 }
 
-/// The bare words: those outside quotes and comments.
+/// The bare words and commas: those outside quotes and comments.
 fn words(text: &[u8]) -> Vec<Range<usize>> {
     let in_word = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..);
     let (mut words, mut at) = (Vec::new(), 0);
@@ -85,6 +95,10 @@ fn words(text: &[u8]) -> Vec<Range<usize>> {
                 let length = rest.iter().take_while(|byte| in_word(byte)).count();
                 words.push(at..at + length);
                 length
+            }
+            [b',', ..] => {
+                words.push(at..at + 1);
+                1
             }
             _ => 1,
         };
@@ -123,9 +137,18 @@ mod tests {
     #[test]
     fn the_account_is_written_in() {
         for (text, expected) in [
+            ("drop user current_user ( )", "drop user `b``ob`@`%`"),
             (
-                "alter user current_user ( ) identified by 'x'",
-                "alter user `b``ob`@`%` identified by 'x'",
+                "ALTER USER CURRENT_USER() IDENTIFIED BY 'x,y'",
+                "ALTER USER `b``ob`@`%`",
+            ),
+            (
+                "ALTER USER CURRENT_USER IDENTIFIED WITH p USING PASSWORD('x') PASSWORD EXPIRE",
+                "ALTER USER `b``ob`@`%` PASSWORD EXPIRE",
+            ),
+            (
+                "GRANT USAGE ON *.* TO CURRENT_USER IDENTIFIED BY 'x', a IDENTIFIED BY 'y'",
+                "GRANT USAGE ON *.* TO `b``ob`@`%` , a IDENTIFIED BY 'y'",
             ),
             (
                 "/* why */ GRANT ALL ON a.* TO CURRENT_USER, x",

@@ -19,7 +19,7 @@ pub async fn drain(agent: &Agent, reign: Generation, sealed: Generation) -> Resu
         let anchor = history
             .reign(reign)
             .and_then(|reign| history.link_before(reign.epoch));
-        agent.store.run(|vault| Ok(vault.anchor(anchor))).await?;
+        agent.store.anchor(anchor).await?;
     }
     let mut resumption = Resumption::new(agent, reign);
     while let Err(trouble) = read_files(agent, sealed, resumption.recorder().await?).await {

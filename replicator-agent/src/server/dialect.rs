@@ -35,6 +35,9 @@ pub const FILES: &str = "SELECT @@log_bin_basename, @@pid_file, @@datadir";
 pub const APPLIER_SETTINGS: &str = "SELECT @@log_slave_updates, @@max_allowed_packet";
 
 pub const SEMI_SYNC_ENABLED: &str = "rpl_semi_sync_master_enabled";
+/// Gives a row if semi-sync was on during crash recovery too, which then hangs if it has DDL to log.
+pub const SEMI_SYNC_TOO_EARLY: &str = "SELECT 1 FROM information_schema.system_variables \
+    WHERE variable_name = 'RPL_SEMI_SYNC_MASTER_ENABLED' AND global_value = 'ON' AND global_value_origin <> 'SQL'";
 pub const SEMI_SYNC_STATUS: &str = "SHOW GLOBAL STATUS WHERE Variable_name IN \
     ('Rpl_semi_sync_master_clients', 'Rpl_semi_sync_master_wait_sessions', 'Binlog_snapshot_file')";
 

@@ -144,6 +144,16 @@ async fn make_contact(server: &Server, store: &Store) -> Result<Contact, Setback
     if let Some(why) = preflight::unsupported(&version.unwrap_or_default(), conn.server_version()) {
         return Err(Setback::Unsupported(why));
     }
+    if conn
+        .query_first::<u8, _>(dialect::SEMI_SYNC_TOO_EARLY)
+        .await?
+        .is_some()
+    {
+        tracing::warn!(
+            "the server will hang at boot if it crashes during DDL; set {} in its init_file, not in my.cnf",
+            dialect::SEMI_SYNC_ENABLED
+        );
+    }
     let mut fixed_findings = Vec::new();
     let paths: Option<(Option<String>, String, String)> = conn.query_first(dialect::FILES).await?;
     if let Some((Some(basename), pid_file, data_dir)) = paths {

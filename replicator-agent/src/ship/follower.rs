@@ -8,7 +8,7 @@ use crate::trouble::{Result, Trouble, within};
 use futures::StreamExt;
 use scheelite_proto::grpc::IntoWire;
 use scheelite_proto::grpc::pb::{self, follower_message, sender_message};
-use scheelite_proto::{Generation, Link, NodeName, Seqno, Standing};
+use scheelite_proto::{Generation, NodeName, Seqno, Standing};
 use scheelite_thl::Record;
 use std::time::Instant;
 use tokio::sync::mpsc;
@@ -147,11 +147,13 @@ async fn store(agent: &Agent, generation: Generation, batch: pb::Batch) -> Resul
     let records = records.map_err(Trouble::passing)?;
     if let Some(first) = records.first() {
         if begins_anywhere(agent) {
-            set_anchor(
-                agent,
-                chain::predecessor(first.header(), &agent.fence().directive.history),
-            )
-            .await?;
+            agent
+                .store
+                .anchor(chain::predecessor(
+                    first.header(),
+                    &agent.fence().directive.history,
+                ))
+                .await?;
         }
         agent
             .store
@@ -204,9 +206,5 @@ async fn anchor_empty_log(agent: &Agent) -> Result<()> {
         (Some(None), Some(limit)) => history.link_before(limit),
         (Some(None), None) => return Err(crate::apply::foreign_position(server)),
     };
-    set_anchor(agent, anchor).await
-}
-
-async fn set_anchor(agent: &Agent, anchor: Option<Link>) -> Result<()> {
-    agent.store.run(|vault| Ok(vault.anchor(anchor))).await
+    agent.store.anchor(anchor).await
 }

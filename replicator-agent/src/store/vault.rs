@@ -126,8 +126,7 @@ impl Vault {
         Ok(())
     }
 
-    /// Tells an empty log what it continues from.
-    pub fn anchor(&mut self, link: Option<Link>) {
+    pub(super) fn anchor(&mut self, link: Option<Link>) {
         self.anchor = link;
         self.publish_tip();
     }
