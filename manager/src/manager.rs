@@ -72,8 +72,10 @@ impl Manager {
 
     /// The locally applied state, which may be behind.
     pub fn situation(&self) -> Situation {
+        // The observer borrows the state too, and a second borrow deadlocks if a writer comes between.
+        let state = self.raft.state().borrow().clone();
         Situation {
-            state: self.raft.state().borrow().clone(),
+            state,
             seen: self.observer.current(),
             config: self.config.clone(),
         }

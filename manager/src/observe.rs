@@ -18,7 +18,7 @@ pub struct Observations {
     pub silent: BTreeSet<NodeName>,
     /// The managers that this one hears, itself included.
     pub managers: BTreeSet<NodeName>,
-    /// For some time now, too few logs have been following the primary.
+    /// For some time now, the primary has not been extracting, or too few logs have been following it.
     pub starved: bool,
     /// One has just failed, and another is not to begin unasked yet.
     pub promotion_cooling: bool,

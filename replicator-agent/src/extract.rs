@@ -6,7 +6,7 @@ mod lead;
 mod recorder;
 mod resume;
 
-pub use drain::{drain, server_process_ended};
+pub use drain::drain;
 pub use lead::Lead;
 
 use crate::agent::Agent;

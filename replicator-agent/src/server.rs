@@ -5,6 +5,7 @@ pub mod depose;
 pub mod dialect;
 pub mod monitor;
 pub mod preflight;
+pub mod process;
 pub mod steward;
 pub mod tracking;
 

@@ -100,3 +100,31 @@ fn a_replica_that_needs_records_its_primary_lacks_stops_and_says_which() {
     );
     cluster.assert_same_data_on(&["db1", "db3"]);
 }
+
+#[test]
+fn a_refilled_log_that_cannot_serve_the_other_survivor_is_promoted_by_force() {
+    let cluster = Cluster::start();
+    cluster.cctrl("set policy maintenance; replicator db2 offline");
+    cluster
+        .app("db1")
+        .run("CREATE TABLE t (id INT); INSERT INTO t VALUES (1)");
+    cluster.cctrl("wait db3 caught-up; replicator db3 offline");
+    fs::remove_dir_all(cluster.node("db3").thl_dir).unwrap();
+    cluster.cctrl("replicator db3 online; wait protected");
+    cluster.wait_for_ls("db3 is whole", |ls| ls.node("db3").reasons.is_empty());
+    cluster.sandbox("kill db1");
+    cluster.cctrl("set policy manual");
+    cluster.wait_for_ls("db1 is FAILED", |ls| ls.node("db1").state == "FAILED");
+
+    assert!(
+        cluster
+            .cctrl_fails("failover", "unsuccessful")
+            .contains("`failover to db3`")
+    );
+    cluster
+        .cctrl_with("-y", "set force true; failover to db3")
+        .succeeds();
+    assert_eq!(cluster.ls().protection, "UNPROTECTED");
+    cluster.app("db3").run("INSERT INTO t VALUES (2)");
+    assert_eq!(cluster.app("db3").rows::<u32>("SELECT id FROM t"), [1, 2]);
+}

@@ -119,6 +119,26 @@ fn a_failover_waits_for_its_candidates_backlog_and_outlives_ctrl_c_and_the_leade
 }
 
 #[test]
+fn a_stuck_candidate_can_be_passed_over() {
+    let cluster = Cluster::start();
+    cluster.cctrl("set policy manual");
+    let ledger = Ledger::start(&cluster);
+    let lock = lock_ledger(&cluster, "db2");
+    ledger.wait_for_more(50);
+    cluster.sandbox("kill db1 database");
+    let first = in_background(&cluster, "failover to db2");
+    wait_for_step(&cluster, "apply the log");
+
+    cluster.cctrl_fails("failover", "busy");
+    cluster.cctrl("failover to db3");
+    assert!(!first.wait_with_output().unwrap().status.success());
+    ledger.wait_for_more(50);
+    drop(lock);
+    cluster.cctrl("datasource db2 recover");
+    ledger.verify(&["db1", "db3"]);
+}
+
+#[test]
 fn a_candidate_that_dies_after_the_commit_point_is_replaced_in_turn() {
     let cluster = Cluster::start_with("--nodes 5");
     cluster.cctrl("set policy manual");

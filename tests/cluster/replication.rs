@@ -113,9 +113,9 @@ fn accounts_and_grants_arrive() {
     // Replayed as they stand, these would change the account of the replicas' agents.
     let mut session = clerk("db1", "first").unwrap();
     for statement in [
-        "SET PASSWORD = PASSWORD('second')",
+        "SET PASSWORD = PASSWORD('interim')",
+        "GRANT USAGE ON *.* TO CURRENT_USER IDENTIFIED BY 'second'",
         "ALTER USER CURRENT_USER() IDENTIFIED BY 'ignored' WITH MAX_USER_CONNECTIONS 7",
-        "GRANT USAGE ON *.* TO CURRENT_USER IDENTIFIED BY 'ignored'",
     ] {
         session.query_drop(statement).unwrap();
     }

@@ -2,7 +2,7 @@
 
 use super::candidate::{self, Hindrance};
 use super::{Situation, health, primary};
-use crate::state::{Action, Availability, Member, Proposal, Shun, Task};
+use crate::state::{Action, Availability, Member, Proposal, Shun, Step, Task};
 use scheelite_proto::{
     DatasourceAction, Failure, FailureKind, NodeName, Policy, ReplicatorAction, list_names,
 };
@@ -308,7 +308,11 @@ pub fn failover(situation: &Situation, target: Option<&NodeName>, force: bool) -
     let wanted = target.map(|node| member(situation, node)).transpose()?;
     let (primary, state) = (current_primary(situation)?, &situation.state);
     let name = &primary.name;
-    if state.appointing() {
+    // A candidate that is slow to apply the log can be passed over by naming another.
+    let applying = state
+        .promotion()
+        .is_some_and(|promotion| promotion.step == Step::Apply);
+    if state.appointing() && !(applying && target.is_some_and(|target| target != name)) {
         idle(situation)?;
     }
     if target == Some(name) {

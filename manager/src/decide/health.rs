@@ -1,8 +1,8 @@
 //! What the observations say about one node.
 
 use super::Situation;
-use crate::state::Member;
-use scheelite_proto::{ReplicatorState, ServerState, Standing};
+use crate::state::{Member, State};
+use scheelite_proto::{AgentReport, ReplicatorState, ServerState, Standing};
 
 /// Proof that a node is out of action. An error reply or a slow one is none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -91,4 +91,9 @@ pub fn log_is_served(situation: &Situation) -> bool {
             .is_ok()
     };
     state.reign().is_some() && state.primary().is_some_and(serves)
+}
+
+/// The primary that sent this report is extracting, and a majority of logs receive it.
+pub fn commits_can_flow(state: &State, report: &AgentReport) -> bool {
+    report.replicator == ReplicatorState::Online && report.followers.len() + 1 >= state.majority()
 }

@@ -84,7 +84,9 @@ pub fn fault(situation: &Situation, primary: &Member) -> Option<String> {
     }
     let cut_off =
         situation.seen.starved && protection::able_followers(situation) + 1 > state.majority();
-    cut_off.then(|| format!("the other logs are well but cannot reach the primary {name}"))
+    cut_off.then(|| {
+        format!("the other logs are well, but nothing reaches them from the primary {name}")
+    })
 }
 
 fn replace(situation: &Situation, primary: &Member) -> Result<Promotion, String> {

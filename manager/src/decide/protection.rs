@@ -1,6 +1,6 @@
 //! Records UNPROTECTED before any commit goes unreplicated, and ends it when that can be proved.
 
-use super::{Errand, Situation, Verdict};
+use super::{Errand, Situation, Verdict, health};
 use crate::state::{Action, Member};
 use scheelite_proto::{AgentReport, Policy, ReplicatorState, ServerState, Standing, list_names};
 
@@ -15,8 +15,7 @@ pub fn tell_the_truth(situation: &Situation, primary: &Member, verdict: &mut Ver
     }
     let current = state.unprotected.as_ref();
     let released = current.is_some_and(|it| it.releases_commits);
-    let flowing = report.replicator == ReplicatorState::Online
-        && report.followers.len() + 1 >= state.majority();
+    let flowing = health::commits_can_flow(state, report);
     let wanted = match (
         why_commits_cannot_wait(situation, primary, report),
         report.server.findings.first(),
@@ -67,6 +66,11 @@ fn why_commits_cannot_wait(
     if report.log_fault.is_some() {
         return Some(format!(
             "the replicator of the primary {name} has stopped with an error"
+        ));
+    }
+    if situation.seen.starved && report.replicator != ReplicatorState::Online {
+        return Some(format!(
+            "the replicator of the primary {name} cannot read its server's binlog"
         ));
     }
     let follows =

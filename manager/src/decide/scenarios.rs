@@ -188,6 +188,7 @@ impl World {
             "refusing" => report.server.state = ServerState::Refusing,
             "unresponsive" => report.server.state = ServerState::Unresponsive,
             "booted" => report.server = healthy_report().server,
+            "connecting" => report.replicator = ReplicatorState::Synchronizing,
             "writable" => report.server.writable = true,
             "made-read-only" => (report.server.writable, report.server.opened) = (false, true),
             "finding" => {

@@ -1,14 +1,15 @@
 //! Turns what arrived, and when, into observations. It has no I/O, and is told the time.
 
 use super::Observations;
-use crate::state::State;
+use crate::decide::health;
+use crate::state::{Finished, Purpose, State};
 use scheelite_proto::{AgentReport, Generation, NodeName, OperationId, ServerState, majority};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 /// After a power cut the hosts come back at different moments, which is no reason to fail over.
 const FIRST_CONTACT: Duration = Duration::from_secs(10);
-const PROMOTION_PAUSE: Duration = Duration::from_secs(2);
+
 const RECOVERY_PAUSE: Duration = Duration::from_secs(10);
 
 pub struct Tracker {
@@ -110,7 +111,7 @@ impl Tracker {
                 .is_some_and(|primary| primary.replicator_online);
             self.reports.get(&reign.primary).is_some_and(|report| {
                 let up = report.server.state == ServerState::Online && report.log_fault.is_none();
-                should_lead && up && report.followers.len() + 1 < state.majority()
+                should_lead && up && !health::commits_can_flow(state, report)
             })
         });
         self.starving = starving.map(|reign| since(self.starving, reign.generation, self.now));
@@ -124,18 +125,23 @@ impl Tracker {
         let Some((last, (_, since))) = failed.zip(self.failure) else {
             return (false, false);
         };
-        // One failed attempt must not delay a failover: the candidate may just have died.
-        let attempts = state
-            .finished
-            .iter()
-            .rev()
-            .take_while(|it| it.promotion && !it.success)
-            .count();
         let ago = self.now - since;
         (
-            attempts > 1 && ago < PROMOTION_PAUSE,
-            !last.promotion && ago < RECOVERY_PAUSE,
+            ago < promotion_pause(state),
+            last.purpose.is_none() && ago < RECOVERY_PAUSE,
         )
+    }
+}
+
+/// Doubles with each attempt in a row that failed. One alone delays nothing, because its candidate
+/// may just have died, and neither does an operator's switch.
+fn promotion_pause(state: &State) -> Duration {
+    let failed = |it: &&Finished| {
+        !it.success && it.purpose.is_some_and(|purpose| purpose != Purpose::Switch)
+    };
+    match state.finished.iter().rev().take_while(failed).count() {
+        0 | 1 => Duration::ZERO,
+        attempts => Duration::from_secs(1 << (attempts - 1).min(5)),
     }
 }
 
@@ -190,6 +196,28 @@ mod tests {
         tracker.advance(FIRST_CONTACT);
         assert!(tracker.opinion().contains(&node("db1")));
         assert!(!db1_silent(&mut tracker));
+    }
+
+    #[test]
+    fn failed_failovers_back_off_and_failed_switches_do_not() {
+        let pause = |purpose, attempts| {
+            let failure = Finished {
+                id: OperationId(1),
+                purpose: Some(purpose),
+                success: false,
+                summary: String::new(),
+            };
+            promotion_pause(&State {
+                finished: vec![failure; attempts].into(),
+                ..State::default()
+            })
+            .as_secs()
+        };
+        assert_eq!(
+            [1, 2, 3, 16].map(|attempts| pause(Purpose::Failover, attempts)),
+            [0, 2, 4, 32]
+        );
+        assert_eq!(pause(Purpose::Switch, 5), 0);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use crate::decide::seal::{self, Answers, Tail};
 use crate::state::{Action, Promotion};
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use scheelite_proto::grpc::{FromWire, pb};
-use scheelite_proto::{SealAnswer, Seqno, list_names};
+use scheelite_proto::{NodeName, SealAnswer, Seqno, list_names};
 use std::pin::pin;
 use std::time::Duration;
 use tokio::time::sleep;
@@ -90,28 +90,24 @@ async fn copy_tail(
     turn: &Turn<'_>,
     promotion: &Promotion,
     tail: &Tail,
-) -> Result<Vec<scheelite_proto::NodeName>, Halt> {
+) -> Result<Vec<NodeName>, Halt> {
     let (manager, state) = (turn.manager, &turn.began.state);
-    let request = pb::FetchRequest {
-        directive: Some(directive(state)),
-        source: tail.source.to_string(),
-        through: tail.last.as_ref().map_or(0, |last| last.seqno.0),
-    };
     let copy = async {
-        let mut copies: FuturesUnordered<_> = (tail.lacking.iter())
-            .map(|node| {
-                ask!(manager, node, fetch, request.clone())
-                    .map(move |outcome| outcome.map(|_| node))
-            })
+        let mut copies: FuturesUnordered<_> = tail
+            .lacking
+            .iter()
+            .map(|node| fetch(turn, tail, node))
             .collect();
         let (mut holders, mut errors) = (tail.holders.clone(), Vec::new());
         while !seal::copied(state, promotion, &holders) {
             match copies.next().await {
-                Some(Ok(node)) => holders.push(node.clone()),
+                Some(Ok(node)) => holders.push(node),
                 Some(Err(error)) => errors.push(error.to_string()),
+                None if promotion.force && holders.contains(&promotion.to) => break,
                 None => {
                     return Err(Halt::Failed(format!(
-                        "the tail could not be copied: {}",
+                        "the tail could not be copied to a majority; `set force true` and `failover to {}` go on with that log alone ({})",
+                        tail.source,
                         errors.join("; ")
                     )));
                 }
@@ -147,4 +143,25 @@ async fn copy_tail(
         copied = while_advancing(manager, COPY_LIMIT, "copying the tail", stored, copy) => copied,
         node = party_lost => Err(Halt::Failed(format!("{node} went silent while the tail was being copied"))),
     }
+}
+
+/// A log that was refilled may begin too late to serve `node`, so the other holders are tried too.
+async fn fetch(turn: &Turn<'_>, tail: &Tail, node: &NodeName) -> Result<NodeName, Halt> {
+    let from = async |source: &NodeName| {
+        let request = pb::FetchRequest {
+            directive: Some(directive(&turn.began.state)),
+            source: source.to_string(),
+            through: tail.last.as_ref().map_or(0, |last| last.seqno.0),
+        };
+        ask!(turn.manager, node, fetch, request)
+            .await
+            .map(|_| node.clone())
+    };
+    let mut outcome = from(&tail.source).await;
+    for holder in &tail.holders {
+        if outcome.is_err() && *holder != tail.source {
+            outcome = from(holder).await;
+        }
+    }
+    outcome
 }

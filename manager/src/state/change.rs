@@ -337,13 +337,13 @@ impl State {
     }
 
     fn finish(&mut self, success: bool, summary: String) {
-        let Some(Operation { id, task, .. }) = self.operation.take() else {
+        let purpose = self.promotion().map(|promotion| promotion.purpose);
+        let Some(Operation { id, .. }) = self.operation.take() else {
             return;
         };
-        let promotion = matches!(task, Task::Promotion(_));
         self.finished.push_back(Finished {
             id,
-            promotion,
+            purpose,
             success,
             summary,
         });

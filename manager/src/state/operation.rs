@@ -59,7 +59,8 @@ pub enum Step {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finished {
     pub id: OperationId,
-    pub promotion: bool,
+    /// None for a recovery.
+    pub purpose: Option<Purpose>,
     pub success: bool,
     pub summary: String,
 }
@@ -92,7 +93,9 @@ impl Task {
             Step::CatchUp => format!("waiting for {to} to catch up"),
             Step::Freeze => format!("freezing writes on {from}"),
             Step::Seal => "sealing the logs and copying the tail".into(),
-            Step::Apply => format!("waiting for {to} to apply the log"),
+            Step::Apply => format!(
+                "waiting for {to} to apply the log (`failover to` another node passes it over)"
+            ),
             Step::Open => format!("opening {to} for writes"),
             Step::Rejoin => format!("making {from} a replica"),
         }

@@ -46,8 +46,8 @@ pub fn spell_out(text: &Bytes, invoker: Option<(&[u8], &[u8])>) -> Bytes {
         if is(index, &["CURRENT_USER", "CURRENT_ROLE"]) && word.start >= copied {
             result.extend([&text[copied..word.start], b" ", &account, b" "].concat());
             copied = word.end + empty_brackets(&text[word.end..]);
-            // MariaDB answers OK to a password given for CURRENT_USER, logs it, and does not set it.
-            if is(index + 1, &["IDENTIFIED"]) {
+            // ALTER USER answers OK to a password for CURRENT_USER, logs it, and does not set it.
+            if is(0, &["ALTER"]) && is(index + 1, &["IDENTIFIED"]) {
                 let ends_password = |at: &usize| {
                     is(*at, &[",", "REQUIRE", "ACCOUNT"])
                         || (is(*at, &["WITH"]) && *at > index + 2)
@@ -147,8 +147,8 @@ mod tests {
                 "ALTER USER `b``ob`@`%` PASSWORD EXPIRE",
             ),
             (
-                "GRANT USAGE ON *.* TO CURRENT_USER IDENTIFIED BY 'x', a IDENTIFIED BY 'y'",
-                "GRANT USAGE ON *.* TO `b``ob`@`%` , a IDENTIFIED BY 'y'",
+                "ALTER USER CURRENT_USER IDENTIFIED BY 'x', a IDENTIFIED BY 'y'",
+                "ALTER USER `b``ob`@`%` , a IDENTIFIED BY 'y'",
             ),
             (
                 "/* why */ GRANT ALL ON a.* TO CURRENT_USER, x",

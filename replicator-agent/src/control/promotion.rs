@@ -2,8 +2,8 @@
 
 use super::await_applied;
 use crate::agent::Agent;
-use crate::extract::{drain, server_process_ended};
-use crate::server::{self, depose::depose};
+use crate::extract::drain;
+use crate::server::{self, depose::depose, process};
 use crate::ship::follower::{self, Goal};
 use crate::trouble::{Result, Trouble, within};
 use scheelite_proto::{BinlogPosition, Generation, NodeName, SealAnswer, Seqno, ServerState};
@@ -134,8 +134,13 @@ async fn stop_writes(agent: &Agent) -> Result<()> {
                 Err(Trouble::Passing(_)) => {}
                 outcome => return outcome,
             }
-        } else if server_process_ended(&files.pid_file) {
-            return Ok(());
+        } else {
+            let unseen = || {
+                Trouble::lasting("the server's process cannot be seen, so it may still be running")
+            };
+            if !process::is_running(files.pid_file.as_ref().ok_or_else(unseen)?) {
+                return Ok(());
+            }
         }
         sleep(LOOK_AGAIN).await;
     }

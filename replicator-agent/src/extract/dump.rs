@@ -61,13 +61,16 @@ async fn one_dump(agent: &Agent, server: &Server, lead: &Lead, recorder: Recorde
                 .await
                 .map(|never| match never {});
         }
-        let mut tally = lead.tally.subscribe();
+        let (mut tally, mut tip) = (lead.tally.subscribe(), agent.store.tip.clone());
         loop {
-            let tail = agent.store.tip.borrow().synced.clone();
+            let tail = tip.borrow_and_update().synced.clone();
             if tail.is_some_and(|tail| safe_start((&tail.position).max(&resume)).is_some()) {
                 return Ok(());
             }
-            tally.changed().await?;
+            tokio::select! {
+                changed = tally.changed() => changed?,
+                changed = tip.changed() => changed?,
+            }
         }
     };
     tokio::select! {

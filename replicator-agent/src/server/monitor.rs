@@ -1,7 +1,7 @@
 //! Probes the server over a kept connection: regularly, and at once when anything hints at trouble.
 
 use super::preflight::{self, Settings};
-use super::{Facts, Server, dialect};
+use super::{Facts, Server, dialect, process};
 use crate::store::{ServerFiles, Store};
 use crate::trouble::{Result, Trouble};
 use mysql_async::{Conn, Error, IoError, Row, prelude::Queryable};
@@ -158,6 +158,12 @@ async fn make_contact(server: &Server, store: &Store) -> Result<Contact, Setback
     let paths: Option<(Option<String>, String, String)> = conn.query_first(dialect::FILES).await?;
     if let Some((Some(basename), pid_file, data_dir)) = paths {
         let files = server_files(&basename, &pid_file, &data_dir);
+        if files.pid_file.is_none() {
+            tracing::warn!(
+                pid_file,
+                "cannot see the server's process, so an UNPROTECTED failover from it will need force"
+            );
+        }
         if let Err(error) = fs_err::read_dir(&files.binlog_dir) {
             fixed_findings.push(format!(
                 "the agent must be able to read the binlog files: {error}"
@@ -182,7 +188,7 @@ fn server_files(basename: &str, pid_file: &str, data_dir: &str) -> ServerFiles {
         binlog_dir: absolute(basename)
             .parent()
             .map_or_else(|| data_dir.into(), PathBuf::from),
-        pid_file: absolute(pid_file),
+        pid_file: Some(absolute(pid_file)).filter(|path| process::is_running(path)),
     }
 }
 

@@ -105,7 +105,7 @@ pub async fn receive(
 }
 
 fn hello(agent: &Agent, generation: Generation, goal: Goal) -> pb::Hello {
-    let tip = agent.store.tip.borrow();
+    let tip = agent.store.tip.borrow().clone();
     pb::Hello {
         node: agent.name.to_string(),
         generation: generation.into_wire(),

@@ -67,12 +67,15 @@ async fn session(agent: &Agent, inbox: &mut Inbox, outbox: &Outbox) -> Result<In
     }
     let work = async {
         let outcome = if hello.tail {
-            serve_tail(agent, &node, &hello, inbox, outbox).await
+            kept_alive(outbox, serve_tail(agent, &node, &hello, inbox, outbox)).await
         } else {
             let waiting = format!("waiting for the replicator of {} to go online", agent.name);
             let lead = within(CATCH_UP_ON_NEWS, &waiting, Lead::of(agent, generation)).await?;
-            lead.during(serve_follower(agent, &lead, &node, &hello, inbox, outbox))
-                .await
+            lead.during(kept_alive(
+                outbox,
+                serve_follower(agent, &lead, &node, &hello, inbox, outbox),
+            ))
+            .await
         };
         Ok(outcome)
     };
@@ -81,6 +84,33 @@ async fn session(agent: &Agent, inbox: &mut Inbox, outbox: &Outbox) -> Result<In
         .during(generation, work)
         .await
         .map_err(Trouble::passing)?
+}
+
+/// Reading past a huge transaction can take longer than a follower waits in silence.
+async fn kept_alive(
+    outbox: &Outbox,
+    work: impl Future<Output = Result<Infallible>>,
+) -> Result<Infallible> {
+    let tick = async {
+        loop {
+            tokio::time::sleep(KEEP_ALIVE).await;
+            send(outbox, pb::Batch::default()).await?;
+        }
+    };
+    tokio::select! {
+        outcome = work => outcome,
+        outcome = tick => outcome,
+    }
+}
+
+async fn send(outbox: &Outbox, batch: pb::Batch) -> Result<()> {
+    let message = pb::SenderMessage {
+        message: Some(sender_message::Message::Batch(batch)),
+    };
+    outbox
+        .send(Ok(message))
+        .await
+        .map_err(|_| Trouble::passing("the follower has gone"))
 }
 
 async fn serve_tail(
@@ -208,6 +238,7 @@ async fn stream(
     outbox: &Outbox,
 ) -> Result<Infallible> {
     let (mut cursor, mut tip) = (agent.store.cursor(from), agent.store.tip.clone());
+    let mut whole_at = whole_at.subscribe();
     loop {
         let written = tip.borrow().written_seqno();
         let records = cursor.read(written, BATCH_BYTES).await?;
@@ -218,15 +249,9 @@ async fn stream(
                 .map(|record| record.frame().clone())
                 .collect(),
             committed: committed.map(|seqno| seqno.0),
-            whole_at: whole_at.borrow().map(|seqno| seqno.0),
+            whole_at: whole_at.borrow_and_update().map(|seqno| seqno.0),
         };
-        let message = pb::SenderMessage {
-            message: Some(sender_message::Message::Batch(batch)),
-        };
-        outbox
-            .send(Ok(message))
-            .await
-            .map_err(|_| Trouble::passing("the follower has gone"))?;
+        send(outbox, batch).await?;
 
         let unsent = Some(cursor.next());
         let more_committed = async {
@@ -238,7 +263,7 @@ async fn stream(
         tokio::select! {
             more = async { tip.wait_for(|tip| tip.written_seqno() >= unsent).await.map(drop) } => more?,
             more = more_committed => more?,
-            () = tokio::time::sleep(KEEP_ALIVE) => {}
+            changed = whole_at.changed() => changed?,
         }
     }
 }

@@ -19,7 +19,8 @@ pub struct Saved {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ServerFiles {
     pub binlog_dir: PathBuf,
-    pub pid_file: PathBuf,
+    /// None if the agent cannot see the server's process.
+    pub pid_file: Option<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,0 +1,37 @@
+//! Whether the server's process still runs. One that is shutting down refuses connections while its
+//! last commits still complete, so a refusal alone does not prove that its binlog has stopped growing.
+
+use std::path::Path;
+
+/// A clean exit removes the pid file; after a crash its process is gone or a zombie. False proves
+/// something only where this has been seen to be true of the live server.
+pub fn is_running(pid_file: &Path) -> bool {
+    let status = || {
+        let pid: u32 = std::fs::read_to_string(pid_file)
+            .ok()?
+            .trim()
+            .parse()
+            .ok()?;
+        std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()
+    };
+    status().is_some_and(|status| is_live_server(&status))
+}
+
+/// `status` reads "pid (name) state ...".
+fn is_live_server(status: &str) -> bool {
+    status.rsplit_once(") ").is_some_and(|(name, state)| {
+        (name.ends_with("(mariadbd") || name.ends_with("(mysqld")) && !state.starts_with(['Z', 'X'])
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_live_server_counts_as_running() {
+        assert!(is_live_server("12 (mariadbd) S 1 12"));
+        assert!(!is_live_server("12 (mariadbd) Z 1 12"));
+        assert!(!is_live_server("12 (bash) S 1 12"));
+    }
+}
