@@ -6,12 +6,12 @@ use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Opts, OptsBuilder};
 use scheelite_proto::NodeName;
 use std::collections::HashSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-const PACE: Duration = Duration::from_millis(50);
+const PACE: Duration = Duration::from_millis(10);
 /// After this long with no answer, the client tries the next server.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(3);
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -19,6 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Commit {
     pub id: u64,
     pub node: NodeName,
+    pub at: Instant,
 }
 
 pub struct Load {
@@ -44,15 +45,25 @@ impl Load {
         })
     }
 
-    /// Waits for a second's worth of commits, and tells which server took the last.
+    /// Waits for some more commits, and tells which server took the last.
     pub async fn await_writes(&self) -> Result<NodeName> {
         let mut acknowledged = self.acknowledged.subscribe();
-        let wanted = acknowledged.borrow().len() + 20;
+        let wanted = acknowledged.borrow().len() + 50;
         let more = timeout(PATIENCE, acknowledged.wait_for(|all| all.len() >= wanted)).await;
         let last = more
             .ok()
             .and_then(|all| Some(all.ok()?.last()?.node.clone()));
         last.with_context(|| format!("the client has not been able to write for {PATIENCE:?}"))
+    }
+
+    /// From the last commit on the previous primary to the first on this one.
+    pub fn last_pause(&self) -> Duration {
+        let commits = self.acknowledged.borrow();
+        let pause = |pair: &[Commit]| match pair {
+            [old, new] if old.node != new.node => Some(new.at - old.at),
+            _ => None,
+        };
+        commits.windows(2).rev().find_map(pause).unwrap_or_default()
     }
 
     pub fn finish(self) -> Vec<Commit> {
@@ -94,8 +105,8 @@ async fn keep_writing(servers: Vec<(NodeName, Opts)>, acknowledged: watch::Sende
             let written = timeout(WRITE_TIMEOUT, write(connection, login, id)).await;
             let Ok(Ok(still_open)) = written else { break };
             connection = Some(still_open);
-            let node = node.clone();
-            acknowledged.send_modify(|all| all.push(Commit { id, node }));
+            let (node, at) = (node.clone(), Instant::now());
+            acknowledged.send_modify(|all| all.push(Commit { id, node, at }));
         }
     }
 }

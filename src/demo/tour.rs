@@ -22,9 +22,12 @@ pub async fn play(sandbox: &Sandbox, load: Load) -> Result<()> {
         "the client still writes to {primary}"
     );
 
+    say!("Writes paused for {} ms.", load.last_pause().as_millis())?;
+
     say!("\n== The client now writes to db2. Its server gets kill -9.")?;
     sandbox.kill("db2", &[Part::Database]).await?;
     say!("The client now writes to {}.", load.await_writes().await?)?;
+    say!("Writes paused for {} ms.", load.last_pause().as_millis())?;
     cctrl(sandbox, "ls").await?;
 
     say!("\n== The server of db2 starts again, and rejoins as a replica.")?;
