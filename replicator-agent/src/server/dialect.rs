@@ -2,6 +2,23 @@
 
 use scheelite_proto::BinlogPosition;
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    MariaDb,
+    MySql,
+}
+
+impl Dialect {
+    /// No supported MySQL has a major version of 10 or more, and no supported MariaDB has less.
+    pub fn of(conn: &mysql_async::Conn) -> Self {
+        if conn.server_version().0 >= 10 {
+            Self::MariaDb
+        } else {
+            Self::MySql
+        }
+    }
+}
+
 /// The oldest version whose behaviour the agent's guarantees were measured on.
 pub const OLDEST_VERSION: (u16, u16, u16) = (10, 11, 0);
 
