@@ -6,6 +6,7 @@
 mod agent;
 mod api;
 mod apply;
+mod check;
 mod control;
 mod daemon;
 mod extract;

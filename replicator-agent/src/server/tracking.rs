@@ -10,6 +10,8 @@ use scheelite_thl::Header;
 
 const FORMAT: u32 = 1;
 pub const POSITION_TABLE: &str = "trep_commit_seqno";
+/// Where the primary writes the markers of `cluster check`.
+pub const CONSISTENCY_TABLE: &str = "consistency";
 
 /// A row of `trep_commit_seqno`: the last transaction that the database holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
