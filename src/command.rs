@@ -4,7 +4,7 @@ use crate::{demo, fail, sandbox};
 use clap::Parser;
 use std::process::ExitCode;
 
-/// High availability for MariaDB
+/// High availability for MySQL and MariaDB
 #[derive(Parser)]
 #[command(name = "scheelite", version)]
 enum Command {

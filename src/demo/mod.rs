@@ -18,7 +18,7 @@ pub async fn run() -> Result<()> {
     let dir = tempfile::Builder::new()
         .prefix("scheelite-demo-")
         .tempdir()?;
-    say!("Starting three MariaDB servers, each with an agent and a manager ...")?;
+    say!("Starting three database servers, each with an agent and a manager ...")?;
     let sandbox = Sandbox::up(dir.path(), &Options::default(), &interrupted).await?;
     let outcome = play(&sandbox, dir.path(), &interrupted).await;
     sandbox.down().await?;

@@ -3,7 +3,8 @@
 use super::layout::{Node, program, write_private};
 use super::ports::Block;
 use super::record::{Options, Record};
-use super::{Sandbox, server, shell_word};
+use super::server::{self, Family};
+use super::{Sandbox, my_cnf, shell_word};
 use anyhow::{Context, Result, ensure};
 use rand::distr::{Alphanumeric, SampleString};
 use scheelite_config::Config;
@@ -57,9 +58,12 @@ impl Sandbox {
             if node.witness {
                 continue;
             }
-            let server_config = server::config_text(node, ports.of(node.number).database);
+            let (family, port) = (self.record.server.family, ports.of(node.number).database);
+            let server_config = my_cnf::text(family, node, port, &self.record.server_settings);
             write_private(&node.server_config_file(), &server_config)?;
-            write_private(&node.server_boot_file(), server::BOOT_SQL)?;
+            if family == Family::MariaDb {
+                write_private(&node.server_boot_file(), my_cnf::MARIADB_BOOT_SQL)?;
+            }
             fs_err::create_dir(node.binlog_dir())?;
             fs_err::create_dir(node.server_tmp_dir())?;
             match installed.replace(node) {

@@ -6,6 +6,7 @@ mod command;
 mod control;
 mod create;
 mod layout;
+mod my_cnf;
 mod ports;
 mod process;
 mod record;

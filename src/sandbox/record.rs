@@ -1,5 +1,6 @@
 //! What a sandbox was made with, as `sandbox.json` keeps it.
 
+use super::my_cnf::ServerSetting;
 use super::server::Server;
 use super::settings::Setting;
 use anyhow::{Context, Result, ensure};
@@ -25,12 +26,15 @@ pub struct Options {
     /// How many more members only vote and store the log [default: 0]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(0..MOST_MEMBERS.into()))]
     witnesses: Option<u16>,
-    /// The folder that holds mariadbd [default: from PATH, else /usr/sbin]
+    /// The folder that holds mariadbd or mysqld [default: from PATH, else /usr/sbin]
     #[arg(long, value_name = "DIR")]
     server_dir: Option<PathBuf>,
     /// Add a key to the service's configuration; can be repeated
     #[arg(long = "set", value_name = "KEY=VALUE")]
     settings: Vec<Setting>,
+    /// Add an option to each server's my.cnf; can be repeated
+    #[arg(long = "server-set", value_name = "NAME=VALUE")]
+    server_settings: Vec<ServerSetting>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,6 +46,7 @@ pub struct Record {
     pub nodes: u16,
     pub witnesses: u16,
     pub settings: BTreeMap<String, String>,
+    pub server_settings: BTreeMap<String, String>,
     pub password: String,
 }
 
@@ -60,6 +65,7 @@ impl Record {
             nodes,
             witnesses,
             settings: options.settings(),
+            server_settings: options.server_settings(),
             password,
         })
     }
@@ -123,6 +129,12 @@ impl Record {
                 format!("with the server {}, not this --server-dir", self.server),
             )?;
         }
+        for (name, value) in options.server_settings() {
+            same(
+                self.server_settings.get(&name) == Some(&value),
+                format!("without this --server-set {name}"),
+            )?;
+        }
         options.settings().iter().try_for_each(|(key, value)| {
             same(
                 self.settings.get(key) == Some(value),
@@ -137,6 +149,11 @@ impl Options {
     fn settings(&self) -> BTreeMap<String, String> {
         let settings = self.settings.iter().cloned();
         settings.map(|set| (set.key, set.value)).collect()
+    }
+
+    fn server_settings(&self) -> BTreeMap<String, String> {
+        let settings = self.server_settings.iter().cloned();
+        settings.map(|set| (set.name, set.value)).collect()
     }
 }
 

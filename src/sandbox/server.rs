@@ -1,6 +1,7 @@
-//! The MariaDB servers of a sandbox: finding, configuring, installing and reaching them.
+//! The database servers of a sandbox: finding, installing and reaching them.
 
 use super::layout::Node;
+use super::my_cnf;
 use anyhow::{Context, Result, bail, ensure};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Error, OptsBuilder};
@@ -18,25 +19,50 @@ pub const AGENT_USER: &str = "scheelite";
 const NAMES: [&str; 2] = ["mariadbd", "mysqld"];
 /// Where packages put the server. An ordinary user's PATH often has none of them.
 const USUAL_DIRS: [&str; 3] = ["/usr/sbin", "/usr/libexec", "/usr/local/mysql/bin"];
-/// The agent refuses anything older, but only once everything has been made and started.
-const OLDEST_RELEASE: (u16, u16) = (10, 11);
 const INSTALL_HINT: &str = "install MariaDB 10.11 or later (mariadb-server-core and mariadb-client, \
     which Debian 12, Ubuntu 24.04 and the repositories at https://mariadb.org/download have), or \
-    name the folder of mariadbd with --server-dir";
+    name the folder of its mariadbd, or of the mysqld of MySQL 8.0.33 or later, with --server-dir";
 
-/// Keep a server small and quick to start.
-const SMALL: [(&str, &str); 6] = [
-    ("innodb_buffer_pool_size", "64M"),
-    ("innodb_log_file_size", "16M"),
-    ("innodb_use_native_aio", "OFF"),
-    ("aria_pagecache_buffer_size", "8M"),
-    ("key_buffer_size", "1M"),
-    ("performance_schema", "OFF"),
-];
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
+pub enum Family {
+    #[strum(to_string = "MariaDB")]
+    MariaDb,
+    #[strum(to_string = "MySQL")]
+    MySql,
+}
 
-/// The path of `mariadbd`.
+impl Family {
+    /// Of the server that answers `--version` with this.
+    fn of(banner: &str) -> Self {
+        if version(banner).contains("MariaDB") {
+            Self::MariaDb
+        } else {
+            Self::MySql
+        }
+    }
+
+    /// The agent refuses anything older, but only once everything has been made and started.
+    fn oldest(self) -> [u16; 3] {
+        match self {
+            Self::MariaDb => [10, 11, 0],
+            Self::MySql => [8, 0, 33],
+        }
+    }
+
+    pub fn client(self) -> &'static str {
+        match self {
+            Self::MariaDb => "mariadb",
+            Self::MySql => "mysql",
+        }
+    }
+}
+
 #[derive(PartialEq, Serialize, Deserialize)]
-pub struct Server(PathBuf);
+pub struct Server {
+    /// Of `mariadbd` or `mysqld`.
+    path: PathBuf,
+    pub family: Family,
+}
 
 impl Server {
     pub fn find(dir: Option<&Path>) -> Result<Self> {
@@ -49,8 +75,10 @@ impl Server {
             let place = dir.map_or("PATH or /usr/sbin".into(), Path::to_string_lossy);
             bail!("there is no mariadbd or mysqld in {place}; {INSTALL_HINT}");
         };
-        let server = Self(fs_err::canonicalize(found)?);
-        let banner = run(Command::new(&server.0).args(["--no-defaults", "--version"]))?;
+        let path = fs_err::canonicalize(found)?;
+        let banner = run(Command::new(&path).args(["--no-defaults", "--version"]))?;
+        let family = Family::of(&banner);
+        let server = Self { path, family };
         if let Some(objection) = objection(&banner) {
             bail!("{server} {objection}; {INSTALL_HINT}");
         }
@@ -59,7 +87,7 @@ impl Server {
 
     /// The command that runs `node`'s server, reading no option file but its own.
     pub fn command(&self, node: &Node) -> Command {
-        let mut command = Command::new(&self.0);
+        let mut command = Command::new(&self.path);
         command.arg(format!(
             "--defaults-file={}",
             node.server_config_file().display()
@@ -70,55 +98,97 @@ impl Server {
 
     /// Creates `node`'s data directory, with the accounts. No binlog is written.
     pub fn install(&self, node: &Node, app_password: &str, agent_password: &str) -> Result<()> {
-        let base = self.0.ancestors().nth(2).unwrap_or(Path::new("/"));
+        let accounts = accounts(app_password, agent_password);
+        match self.family {
+            Family::MariaDb => self.install_mariadb(node, &accounts),
+            Family::MySql => self.install_mysql(node, &accounts),
+        }
+    }
+
+    fn install_mariadb(&self, node: &Node, accounts: &str) -> Result<()> {
+        let base = self.base();
         let dirs = [base.join("bin"), base.join("scripts")];
         let script = first_file(&dirs, &["mariadb-install-db", "mysql_install_db"]);
         let script = script.with_context(|| {
             let base = base.display();
             format!("there is no mariadb-install-db under {base}; {INSTALL_HINT}")
         })?;
-        let offline = |program: &Path| {
-            let mut command = Command::new(program);
-            // The script splits some of its arguments at spaces, so the folder is not among them.
-            command
-                .current_dir(&node.dir)
-                .env("TMPDIR", node.server_tmp_dir());
-            command.args(["--no-defaults", "--datadir=./data"]);
-            command.arg(format!("--basedir={}", base.display()));
-            command.args(SMALL.map(|(name, value)| format!("--{name}={value}")));
-            command
-        };
-        run(offline(&script)
+        run(self
+            .offline(&script, node)
             .args(["--force", "--skip-test-db"])
             .arg("--auth-root-authentication-method=normal"))?;
 
         let mut sql = tempfile::tempfile_in(&node.dir)?;
-        sql.write_all(accounts(app_password, agent_password).as_bytes())?;
+        write!(sql, "{NO_REMOTE_ROOT}{accounts}")?;
         sql.rewind()?;
-        run(offline(&self.0)
+        run(self
+            .offline(&self.path, node)
             .arg("--bootstrap")
             .args(root_consent())
             .stdin(sql))?;
         Ok(())
     }
+
+    fn install_mysql(&self, node: &Node, accounts: &str) -> Result<()> {
+        let mut sql = tempfile::NamedTempFile::new_in(&node.dir)?;
+        sql.write_all(accounts.as_bytes())?;
+        run(self
+            .offline(&self.path, node)
+            .args(["--initialize-insecure", "--skip-log-bin"])
+            .args([
+                "--innodb-doublewrite=OFF",
+                "--innodb-flush-log-at-trx-commit=0",
+            ])
+            .arg(format!("--init-file={}", sql.path().display()))
+            .args(root_consent()))?;
+        // It holds the server's UUID. Without it, each copy makes its own.
+        Ok(fs_err::remove_file(
+            node.server_data_dir().join("auto.cnf"),
+        )?)
+    }
+
+    fn base(&self) -> &Path {
+        self.path.ancestors().nth(2).unwrap_or(Path::new("/"))
+    }
+
+    /// A command that works on `node`'s data directory while its server is not running.
+    fn offline(&self, program: &Path, node: &Node) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(&node.dir)
+            .env("TMPDIR", node.server_tmp_dir());
+        command.arg("--no-defaults");
+        match self.family {
+            // The script splits some of its arguments at spaces, so the folder is not among them.
+            Family::MariaDb => command.arg("--datadir=./data"),
+            Family::MySql => command.arg(format!("--datadir={}", node.server_data_dir().display())),
+        };
+        command.arg(format!("--basedir={}", self.base().display()));
+        let small = my_cnf::small(self.family).iter();
+        command.args(small.map(|(name, value)| format!("--{name}={value}")));
+        command
+    }
 }
 
 impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.display().fmt(f)
+        self.path.display().fmt(f)
     }
+}
+
+/// The banner starts with the program's path.
+fn version(banner: &str) -> &str {
+    banner.rsplit_once(" Ver ").map_or("", |(_, rest)| rest)
 }
 
 /// What is wrong with a server that answers `--version` with this.
 fn objection(banner: &str) -> Option<String> {
-    if !banner.contains("MariaDB") {
-        return Some("is not MariaDB, and MySQL is not supported by this version".into());
-    }
-    // The banner starts with the program's path.
-    let mut numbers = banner.rsplit_once(" Ver ")?.1.split('.');
-    let (major, minor) = (numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?);
-    ((major, minor) < OLDEST_RELEASE)
-        .then(|| format!("is MariaDB {major}.{minor}, which is too old"))
+    let family = Family::of(banner);
+    let mut numbers = version(banner).split(|c: char| !c.is_ascii_digit());
+    let mut next = || numbers.next()?.parse::<u16>().ok();
+    let [major, minor, patch] = [next()?, next()?, next()?];
+    ([major, minor, patch] < family.oldest())
+        .then(|| format!("is {family} {major}.{minor}.{patch}, which is too old"))
 }
 
 /// Gives `to` the data directory of `from`, whose server has never been started.
@@ -143,63 +213,15 @@ pub async fn answers(node: &Node) -> bool {
     matches!(is_read_only(node).await, Ok(_) | Err(Error::Server(_)))
 }
 
-/// With semi-sync on from the very start, recovery from a crash during DDL would wait for ever for an
-/// acknowledgement. This runs after recovery, and before any client gets in.
-pub const BOOT_SQL: &str = "SET GLOBAL rpl_semi_sync_master_enabled = ON;\n";
-
-/// The text of `node`'s my.cnf.
-pub fn config_text(node: &Node, port: u16) -> String {
-    let small: String = SMALL
-        .map(|(name, value)| format!("{name} = {value}\n"))
-        .concat();
-    format!(
-        r#"# The only option file that the server of {name} reads. Changes count from its next start.
-[mysqld]
-datadir = "{data}"
-tmpdir = "{tmp}"
-socket = "{socket}"
-bind_address = 127.0.0.1
-port = {port}
-skip_name_resolve = ON
-character_set_server = utf8mb4
-log_warnings = 1
-
-# The binlog that the agent reads.
-server_id = {id}
-log_bin = "{binlog}/mysql-bin"
-binlog_format = ROW
-log_slave_updates = OFF
-sync_binlog = 1
-innodb_flush_log_at_trx_commit = 1
-
-# A server starts closed, and with its commits waiting for the agent. The managers open it.
-read_only = ON
-event_scheduler = OFF
-init_file = "{boot}"
-rpl_semi_sync_master_timeout = 18446744073709551615
-rpl_semi_sync_master_wait_point = AFTER_SYNC
-rpl_semi_sync_master_wait_no_slave = ON
-
-# Small, so that several fit on one machine.
-{small}"#,
-        name = node.name,
-        id = node.number,
-        boot = node.server_boot_file().display(),
-        data = node.server_data_dir().display(),
-        tmp = node.server_tmp_dir().display(),
-        socket = node.socket().display(),
-        binlog = node.binlog_dir().display(),
-    )
-}
+const NO_REMOTE_ROOT: &str = "DELETE FROM mysql.global_priv WHERE User = '' OR Host <> 'localhost';
+    DELETE FROM mysql.proxies_priv WHERE Host <> 'localhost';
+    FLUSH PRIVILEGES;\n";
 
 /// `root@localhost` has no password. With `skip_name_resolve` it matches only the socket, which
 /// lies in a folder that only the sandbox's owner can enter. The passwords are alphanumeric.
 fn accounts(app_password: &str, agent_password: &str) -> String {
     format!(
-        "DELETE FROM mysql.global_priv WHERE User = '' OR Host <> 'localhost';
-         DELETE FROM mysql.proxies_priv WHERE Host <> 'localhost';
-         FLUSH PRIVILEGES;
-         CREATE DATABASE {APP} CHARACTER SET utf8mb4;
+        "CREATE DATABASE {APP} CHARACTER SET utf8mb4;
          CREATE USER {APP}@'127.0.0.1' IDENTIFIED BY '{app_password}';
          GRANT ALL PRIVILEGES ON {APP}.* TO {APP}@'127.0.0.1';
          CREATE USER {AGENT_USER}@'127.0.0.1' IDENTIFIED BY '{agent_password}';
@@ -244,8 +266,18 @@ mod tests {
     fn a_server_older_than_the_agent_takes_is_refused() {
         let judge = |version| objection(&format!("/opt/9.1/mariadbd  Ver {version} for Linux"));
         let old = judge("10.6.22-MariaDB-0ubuntu0.22.04.1");
-        assert_eq!(old.unwrap(), "is MariaDB 10.6, which is too old");
-        for version in ["10.11.6-MariaDB", "11.4.2-MariaDB-log", "11.8.3-MariaDB-1"] {
+        assert_eq!(old.unwrap(), "is MariaDB 10.6.22, which is too old");
+        assert_eq!(
+            judge("5.7.44-log").unwrap(),
+            "is MySQL 5.7.44, which is too old"
+        );
+        for version in [
+            "8.0.33",
+            "9.6.0",
+            "10.11.6-MariaDB",
+            "11.4.2-MariaDB-log",
+            "11.8.3-MariaDB-1",
+        ] {
             assert_eq!(judge(version), None);
         }
     }

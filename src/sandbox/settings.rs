@@ -35,6 +35,8 @@ pub struct Setting {
 pub enum SettingError {
     #[error("write it as KEY=VALUE, such as silence-timeout=5s")]
     Malformed,
+    #[error("write it as NAME=VALUE, such as max_connections=500")]
+    NotAnOption,
     #[error("a value must be one line, with no control characters")]
     NotOneLine,
     #[error("the sandbox chooses {0} itself; --nodes, --witnesses and --dir decide its layout")]

@@ -15,6 +15,8 @@ pub struct Status {
     nodes: Vec<NodeStatus>,
     #[serde(skip)]
     cctrl: PathBuf,
+    #[serde(skip)]
+    client: &'static str,
 }
 
 #[derive(Serialize)]
@@ -42,6 +44,7 @@ impl Sandbox {
             password: self.password().to_owned(),
             nodes: self.nodes.iter().map(node_status).collect::<Result<_>>()?,
             cctrl: std::env::current_exe()?.with_file_name("cctrl"),
+            client: self.record.server.family.client(),
         })
     }
 }
@@ -76,7 +79,7 @@ impl fmt::Display for Status {
         write!(f, "\nOpen cctrl:      {cctrl} -conf {config}")?;
         if let (Some(port), Some(socket)) = (first.port, &first.socket) {
             let (name, user, password) = (&first.name, self.user, &self.password);
-            let client = "mariadb --no-defaults";
+            let client = format!("{} --no-defaults", self.client);
             let login = format!("-h 127.0.0.1 -P {port} -u {user} -p{password} {APP}");
             write!(f, "\n{name} as app:      {client} {login}")?;
             write!(

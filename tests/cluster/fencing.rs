@@ -78,13 +78,6 @@ fn a_deposed_primarys_waiting_commits_fail_and_keep_it_shunned_until_it_is_resto
 
     let replica = if successor == "db2" { "db3" } else { "db2" };
     cluster.wait_until_caught_up(replica);
-    let client = |program: &str, node: &str| {
-        let mut client = command(program);
-        client
-            .args(["--no-defaults", "-uroot", "-S"])
-            .arg(cluster.node(node).socket.unwrap());
-        client
-    };
     let dump = [
         "--single-transaction",
         "--add-drop-database",
@@ -92,11 +85,13 @@ fn a_deposed_primarys_waiting_commits_fail_and_keep_it_shunned_until_it_is_resto
         "app",
         "tungsten_alpha",
     ];
-    let backup = Run::of(client("mariadb-dump", replica).args(dump))
-        .succeeds()
-        .stdout;
+    let mut dumper = cluster.client("mariadb-dump", "mysqldump", replica);
+    dumper.args(cluster.either(None, Some("--set-gtid-purged=OFF")));
+    let backup = Run::of(dumper.args(dump)).succeeds().stdout;
     Run::piped(
-        client("mariadb", "db1").arg("--init-command=SET sql_log_bin = 0"),
+        cluster
+            .client("mariadb", "mysql", "db1")
+            .arg("--init-command=SET sql_log_bin = 0"),
         &backup,
     )
     .succeeds();
@@ -182,18 +177,22 @@ fn an_unprotected_failover_without_the_primarys_agent_needs_force() {
 fn the_primarys_settings_are_watched() {
     let cluster = Cluster::start();
     let mut root = cluster.root("db1");
+    let semi_sync = cluster.either(
+        "rpl_semi_sync_master_enabled",
+        "rpl_semi_sync_source_enabled",
+    );
     root.run("SET GLOBAL sync_binlog = 0");
     cluster.wait_for_ls("the promise is withdrawn", |ls| {
         ls.protection == "UNPROTECTED"
     });
     cluster.cctrl("ls").says("sync_binlog is 0, and must be 1");
-    assert!(root.value::<bool>("SELECT @@rpl_semi_sync_master_enabled"));
+    assert!(root.value::<bool>(&format!("SELECT @@{semi_sync}")));
     root.run("SET GLOBAL sync_binlog = 1");
     cluster.cctrl("wait protected");
 
-    root.run("SET GLOBAL rpl_semi_sync_master_enabled = 0");
+    root.run(&format!("SET GLOBAL {semi_sync} = 0"));
     wait_until("commits wait again", || {
-        root.value("SELECT @@rpl_semi_sync_master_enabled")
+        root.value(&format!("SELECT @@{semi_sync}"))
     });
     cluster.app("db1").run("CREATE TABLE t (id INT)");
 

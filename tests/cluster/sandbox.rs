@@ -2,6 +2,7 @@
 
 use crate::support::*;
 use mysql::Conn;
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -9,7 +10,7 @@ use std::path::Path;
 
 #[test]
 fn status_describes_nodes_that_are_ready_for_use() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::start_with(r#"--server-set report-host=a#b"c\n"#);
     let status = cluster.status();
     assert_eq!(status.user, "app");
     assert_eq!(cluster.databases(), NODES);
@@ -28,6 +29,17 @@ fn status_describes_nodes_that_are_ready_for_use() {
         let server: (u32, u16) = cluster.root(&node.name).value("SELECT @@server_id, @@port");
         assert_eq!(server, (server_id, node.port.unwrap()));
         assert_eq!(cluster.is_read_only(&node.name), node.name != "db1");
+        let added: String = cluster.root(&node.name).value("SELECT @@report_host");
+        assert_eq!(added, r#"a#b"c\n"#);
+    }
+    if cluster.is_mysql() {
+        let uuid = |node| cluster.root(node).value::<String>("SELECT @@server_uuid");
+        assert_eq!(HashSet::from(NODES.map(uuid)).len(), NODES.len());
+        let plugins = "SELECT DISTINCT plugin FROM mysql.user WHERE host = '127.0.0.1'";
+        assert_eq!(
+            cluster.root("db1").rows::<String>(plugins),
+            ["caching_sha2_password"]
+        );
     }
     cluster.sandbox("status").says("cctrl -conf");
 
@@ -104,7 +116,12 @@ fn down_ends_even_frozen_processes_and_up_resumes_where_it_was() {
     cluster.assert_nothing_runs();
     cluster.sandbox("down");
 
-    for contradiction in ["--nodes 2", "--witnesses 1", "--set switch-timeout=9s"] {
+    for contradiction in [
+        "--nodes 2",
+        "--witnesses 1",
+        "--set switch-timeout=9s",
+        "--server-set max_connections=9",
+    ] {
         cluster
             .try_sandbox(&format!("up {contradiction}"))
             .exits(1)
@@ -131,6 +148,8 @@ fn bad_options_are_refused_before_anything_is_made() {
         ("--set silence-timeout=soon", 1, "silence-timeout"),
         ("--set no-such-key=1", 1, "no-such-key"),
         ("--set members=db1", 2, "members"),
+        ("--server-set gtid_mode", 2, "NAME=VALUE"),
+        ("--server-set port=3306", 2, "port"),
         ("--server-dir /no/such/folder", 1, "/no/such/folder"),
     ] {
         cluster
@@ -141,14 +160,15 @@ fn bad_options_are_refused_before_anything_is_made() {
     }
 
     let mysqld = cluster.scratch.join("mysqld");
-    let banner = "#!/bin/sh\necho 'mysqld  Ver 8.4.2 for Linux on x86_64 (MySQL Community Server)'";
+    let banner =
+        "#!/bin/sh\necho 'mysqld  Ver 5.7.44 for Linux on x86_64 (MySQL Community Server)'";
     // Written by another process: a file that this one has had open for writing can be "busy".
     Run::piped(command("install").arg("/dev/stdin").arg(mysqld), banner).succeeds();
     let options = format!("up --server-dir {}", cluster.scratch.display());
     cluster
         .try_sandbox(&options)
         .exits(1)
-        .says("MySQL is not supported");
+        .says("is MySQL 5.7.44, which is too old");
     assert!(!cluster.dir.exists());
 }
 

@@ -12,7 +12,7 @@ use std::process::{Child, Command, Stdio};
 /// The nodes of a default sandbox.
 pub const NODES: [&str; 3] = ["db1", "db2", "db3"];
 
-/// The folder of `mariadbd`, for testing another server than the installed one.
+/// The folder of `mariadbd` or `mysqld`, for testing another server than the installed one.
 const SERVER_DIR: &str = "SCHEELITE_TEST_SERVER_DIR";
 
 const TAIL_LINES: usize = 30;
@@ -94,6 +94,27 @@ impl Cluster {
             sandbox.arg("--server-dir").arg(dir);
         }
         Run::of(sandbox.arg("--dir").arg(&self.dir))
+    }
+
+    /// Whether the servers are MySQL. It also answers for a sandbox that is only planned.
+    pub fn is_mysql(&self) -> bool {
+        std::env::var_os(SERVER_DIR).is_some_and(|dir| !Path::new(&dir).join("mariadbd").exists())
+    }
+
+    /// Whichever of the two goes with the servers.
+    pub fn either<T>(&self, mariadb: T, mysql: T) -> T {
+        if self.is_mysql() { mysql } else { mariadb }
+    }
+
+    /// A client program of the servers' family, logged in to `node` as root.
+    pub fn client(&self, mariadb: &str, mysql: &str, node: &str) -> Command {
+        let mut client = match std::env::var_os(SERVER_DIR) {
+            Some(dir) if self.is_mysql() => command(Path::new(&dir).join(mysql)),
+            _ => command(mariadb),
+        };
+        client.args(["--no-defaults", "-uroot", "-S"]);
+        client.arg(self.node(node).socket.expect("a witness has no server"));
+        client
     }
 
     pub fn status(&self) -> Status {

@@ -105,7 +105,7 @@ impl Cluster {
         self.wait_for_session(node, "state LIKE 'Waiting for semi-sync ACK%'");
         self.wait_for_session(
             node,
-            &format!("id = {id} AND state RLIKE 'semi-sync|^Commit'"),
+            &format!("id = {id} AND state RLIKE 'semi-sync|^Commit|handler commit'"),
         );
         commit
     }
