@@ -10,7 +10,8 @@ pub mod steward;
 pub mod tracking;
 
 use crate::trouble::{Result, Trouble};
-use mysql_async::{Conn, OptsBuilder, prelude::Queryable};
+use dialect::Dialect;
+use mysql_async::{Conn, OptsBuilder, Row, prelude::Queryable};
 use scheelite_config::Database;
 use scheelite_proto::{BinlogPosition, Incarnation, ServerReport, ServerState, ServiceName};
 use std::time::Instant;
@@ -51,6 +52,13 @@ pub struct Admin<'a> {
     _turn: MutexGuard<'a, ()>,
 }
 
+impl Admin<'_> {
+    pub async fn set_semi_sync(&mut self, on: bool) -> Result<()> {
+        let statement = Dialect::of(&self.conn).set_semi_sync(on);
+        Ok(self.conn.query_drop(statement).await?)
+    }
+}
+
 impl Server {
     pub fn new(database: Database, service: &ServiceName) -> Self {
         Self {
@@ -68,7 +76,7 @@ impl Server {
     /// A session whose statements stay out of the binlog.
     pub async fn connect(&self) -> mysql_async::Result<Conn> {
         let mut conn = self.connect_as_it_is().await?;
-        conn.query_drop(dialect::OWN_SESSION).await?;
+        conn.query_drop(Dialect::of(&conn).own_session()).await?;
         Ok(conn)
     }
 
@@ -140,10 +148,19 @@ async fn take_lock(conn: &mut Conn, name: &str) -> Result<()> {
     }
 }
 
-/// The binlog's end. This hangs while commits queue behind one that waits.
+/// The binlog's newest file, its length, `binlog_do_db` and `binlog_ignore_db`. None with no binlog.
+async fn binlog_status(conn: &mut Conn) -> Result<Option<(String, u64, String, String)>> {
+    let row: Option<Row> = conn.query_first(dialect::binlog_status(conn)).await?;
+    // MySQL has a fifth column.
+    Ok(row.and_then(|row| {
+        let text = |index| row.get_opt::<String, _>(index)?.ok();
+        Some((text(0)?, row.get_opt(1)?.ok()?, text(2)?, text(3)?))
+    }))
+}
+
+/// The binlog's end. On MariaDB this hangs while commits queue behind one that waits.
 pub async fn binlog_end(conn: &mut Conn) -> Result<BinlogPosition> {
-    let row: Option<(String, u64, String, String)> =
-        conn.query_first(dialect::BINLOG_STATUS).await?;
+    let row = binlog_status(conn).await?;
     let (file, offset, ..) =
         row.ok_or_else(|| Trouble::lasting("log_bin is OFF; it must be ON"))?;
     Ok(BinlogPosition {
@@ -152,9 +169,14 @@ pub async fn binlog_end(conn: &mut Conn) -> Result<BinlogPosition> {
     })
 }
 
-/// A position at or after every commit that has completed. It never waits for other commits.
+/// A position at or after every commit that has completed. It holds up no commit, and does not queue
+/// behind those that wait, unless MySQL is changing to a new file.
 pub async fn last_commit(conn: &mut Conn) -> Result<BinlogPosition> {
-    let rows: Vec<(String, String)> = conn.query(dialect::LAST_COMMIT).await?;
+    if Dialect::of(conn) == Dialect::MySql {
+        // Its commits let go of the binlog before they wait.
+        return binlog_end(conn).await;
+    }
+    let rows: Vec<(String, String)> = conn.query(dialect::mariadb::LAST_COMMIT).await?;
     let [(_, file), (_, offset)] = rows.as_slice() else {
         return Err(Trouble::lasting(
             "the server does not tell its binlog position; log_bin must be ON",

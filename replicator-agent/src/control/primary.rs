@@ -43,10 +43,7 @@ pub async fn open(agent: &Agent, generation: Generation, incarnation: Incarnatio
         ));
     }
     let commits_wait = may_open(agent)?;
-    admin
-        .conn
-        .query_drop(dialect::set_semi_sync(commits_wait))
-        .await?;
+    admin.set_semi_sync(commits_wait).await?;
     if agent.config.event_scheduler
         && let Err(error) = admin.conn.query_drop(dialect::set_scheduler(true)).await
     {
@@ -114,7 +111,7 @@ pub async fn protect(agent: &Agent, generation: Generation, grant: Grant) -> Res
     ) {
         return Err(Trouble::lasting("a later grant is in force"));
     }
-    admin.conn.query_drop(dialect::set_semi_sync(true)).await?;
+    admin.set_semi_sync(true).await?;
     drop(admin);
     commit_heartbeat(agent, generation, "PROTECT").await?;
     server.refresh().await.map(drop)

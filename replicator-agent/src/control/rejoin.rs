@@ -49,7 +49,7 @@ pub async fn rejoin(agent: &Agent) -> Result<RejoinAnswer> {
         Ok(0) => None,
         Ok(orphans) => Some(format!(
             "it holds {orphans} orphaned transaction(s) that the service does not have; `{}` shows them; {way_out}",
-            dialect::show_events(&end)
+            dialect::Dialect::of(&conn).show_events(&end)
         )),
         Err(cause) => Some(format!(
             "its binlog cannot be searched for orphans ({cause}); {way_out}"

@@ -3,8 +3,12 @@
 //! In MariaDB one session waits for the acknowledgement on behalf of its whole commit group. Killing
 //! it, or turning semi-sync off, tells the others OK. So the order matters: nobody new gets in, a
 //! waiter is in place to hold the queue, everyone else is disconnected, and the waiter goes last.
+//!
+//! In MySQL a killed session goes on waiting, so any order will do, and only turning semi-sync off
+//! ends the wait. Its `offline_mode` is left to the operator: it would also cut off the binlog's readers.
 
-use super::{Admin, Server, dialect};
+use super::dialect::{self, Dialect};
+use super::{Admin, Server};
 use crate::trouble::Result;
 use mysql_async::{Conn, prelude::Queryable};
 use std::convert::Infallible;
@@ -25,11 +29,38 @@ struct Client {
 
 /// Leaves the server read-only with semi-sync on, so that not even an administrator's commit completes.
 pub async fn depose(server: &Server, admin: &mut Admin<'_>) -> Result<()> {
-    let conn = &mut admin.conn;
     server.opened.send_replace(None);
-    block_logins(conn, true).await?;
-    conn.query_drop(dialect::set_semi_sync(true)).await?;
+    block_logins(&mut admin.conn, true).await?;
+    admin.set_semi_sync(true).await?;
+    let conn = &mut admin.conn;
     conn.query_drop(dialect::set_scheduler(false)).await?;
+    let settled = match Dialect::of(conn) {
+        Dialect::MariaDb => disconnect_behind_a_waiter(server, conn)
+            .await
+            .map(|()| false)?,
+        Dialect::MySql => disconnect_at_once(server, conn).await?,
+    };
+    if !settled {
+        admin.set_semi_sync(false).await?;
+        let frozen = admin.conn.query_drop(dialect::set_read_only(true)).await;
+        admin.set_semi_sync(true).await?;
+        frozen?;
+    }
+    block_logins(&mut admin.conn, false).await
+}
+
+/// True if the server is read-only and no commit waits, as in a switch. Semi-sync can then stay on,
+/// which matters because MySQL takes up to a second to turn it off.
+async fn disconnect_at_once(server: &Server, conn: &mut Conn) -> Result<bool> {
+    let read_only = conn.query_first("SELECT @@global.read_only").await?;
+    let found = clients(server, conn).await?;
+    for id in kill_order(&found) {
+        kill(conn, id).await?;
+    }
+    Ok(read_only == Some(true) && !found.iter().any(|client| client.waiting))
+}
+
+async fn disconnect_behind_a_waiter(server: &Server, conn: &mut Conn) -> Result<()> {
     let hold_the_queue = async {
         if let Err(error) = server.tracking.heartbeat(server, "DEPOSE").await {
             tracing::debug!(%error, "the commit that holds the queue has ended");
@@ -37,14 +68,9 @@ pub async fn depose(server: &Server, admin: &mut Admin<'_>) -> Result<()> {
         std::future::pending::<Infallible>().await
     };
     tokio::select! {
-        outcome = disconnect_clients(server, conn) => outcome?,
+        outcome = disconnect_clients(server, conn) => outcome,
         never = hold_the_queue => match never {},
     }
-    conn.query_drop(dialect::set_semi_sync(false)).await?;
-    let frozen = conn.query_drop(dialect::set_read_only(true)).await;
-    conn.query_drop(dialect::set_semi_sync(true)).await?;
-    frozen?;
-    block_logins(conn, false).await
 }
 
 async fn disconnect_clients(server: &Server, conn: &mut Conn) -> Result<()> {

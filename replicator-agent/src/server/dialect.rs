@@ -1,4 +1,7 @@
-//! What is particular to MariaDB: its statements, variable names and error codes.
+//! Where the servers differ: their statements, variable names and error codes.
+
+pub mod mariadb;
+pub mod mysql;
 
 use scheelite_proto::BinlogPosition;
 
@@ -9,18 +12,89 @@ pub enum Dialect {
 }
 
 impl Dialect {
-    /// No supported MySQL has a major version of 10 or more, and no supported MariaDB has less.
     pub fn of(conn: &mysql_async::Conn) -> Self {
-        if conn.server_version().0 >= 10 {
+        Self::of_version(conn.server_version())
+    }
+
+    /// No supported MySQL has a major version of 10 or more, and no supported MariaDB has less.
+    pub fn of_version((major, ..): (u16, u16, u16)) -> Self {
+        if major >= 10 {
             Self::MariaDb
         } else {
             Self::MySql
         }
     }
+
+    pub fn words(self) -> &'static Vocabulary {
+        match self {
+            Self::MariaDb => &mariadb::VOCABULARY,
+            Self::MySql => &mysql::VOCABULARY,
+        }
+    }
+
+    /// Unlogged, and independent of the server's defaults.
+    pub fn own_session(self) -> String {
+        format!(
+            "SET NAMES utf8mb4, SESSION sql_mode = 'STRICT_ALL_TABLES', time_zone = '+00:00', \
+             timestamp = DEFAULT, sql_auto_is_null = 0, sql_log_bin = 0, autocommit = 1, \
+             completion_type = 'NO_CHAIN', sql_safe_updates = 0, {}",
+            self.words().own_session
+        )
+    }
+
+    /// Variables that a primary must have, with their values. The server must never fall back to
+    /// asynchronous commits by itself, nor write what the replicator cannot read.
+    pub fn required(self) -> Vec<(&'static str, &'static str)> {
+        let common = [
+            ("log_bin", "ON"),
+            ("binlog_format", "ROW"),
+            ("sync_binlog", "1"),
+            ("innodb_flush_log_at_trx_commit", "1"),
+        ];
+        [&common, self.words().required].concat()
+    }
+
+    /// What a server must boot with. From then on the agent sets them.
+    pub fn at_boot(self) -> [(&'static str, &'static str); 3] {
+        [
+            ("read_only", "ON"),
+            (self.words().semi_sync, "ON"),
+            ("event_scheduler", "OFF"),
+        ]
+    }
+
+    pub fn set_semi_sync(self, on: bool) -> String {
+        format!("SET GLOBAL {} = {}", self.words().semi_sync, u8::from(on))
+    }
+
+    /// The command that shows an operator what lies after a position.
+    pub fn show_events(self, from: &BinlogPosition) -> String {
+        let reader = self.words().binlog_reader;
+        format!("{reader} -v --start-position={} {}", from.offset, from.file)
+    }
 }
 
-/// The oldest version whose behaviour the agent's guarantees were measured on.
-pub const OLDEST_VERSION: (u16, u16, u16) = (10, 11, 0);
+/// What each family has, under a name of its own.
+pub struct Vocabulary {
+    pub name: &'static str,
+    /// The oldest version whose behaviour the agent's guarantees were measured on.
+    pub oldest_version: (u16, u16, u16),
+    own_session: &'static str,
+    /// The variable that makes commits wait.
+    pub semi_sync: &'static str,
+    pub semi_sync_status: &'static str,
+    required: &'static [(&'static str, &'static str)],
+    binlog_reader: &'static str,
+}
+
+pub fn binlog_status(conn: &mysql_async::Conn) -> &'static str {
+    match Dialect::of(conn) {
+        Dialect::MySql if conn.server_version() >= mysql::NEW_BINLOG_STATUS => {
+            "SHOW BINARY LOG STATUS"
+        }
+        _ => "SHOW MASTER STATUS",
+    }
+}
 
 macro_rules! plain_context {
     () => {
@@ -46,46 +120,11 @@ pub const ADMIN_SESSION: &str = "SET SESSION lock_wait_timeout = 2";
 pub const HEARTBEAT_SESSION: &str = "SET SESSION sql_log_bin = 1, binlog_format = 'ROW', \
     binlog_row_image = 'FULL', innodb_lock_wait_timeout = 10, lock_wait_timeout = 10";
 
-pub const BINLOG_STATUS: &str = "SHOW MASTER STATUS";
-pub const LAST_COMMIT: &str = "SHOW STATUS LIKE 'binlog\\_snapshot\\_%'";
-pub const FILES: &str = "SELECT @@log_bin_basename, @@pid_file, @@datadir";
+pub const FILES: &str = "SELECT @@log_bin_basename, @@log_bin_index, @@pid_file, @@datadir";
 pub const APPLIER_SETTINGS: &str = "SELECT @@log_slave_updates, @@max_allowed_packet";
-
-pub const SEMI_SYNC_ENABLED: &str = "rpl_semi_sync_master_enabled";
-/// Gives a row if semi-sync was on during crash recovery too, which then hangs if it has DDL to log.
-pub const SEMI_SYNC_TOO_EARLY: &str = "SELECT 1 FROM information_schema.system_variables \
-    WHERE variable_name = 'RPL_SEMI_SYNC_MASTER_ENABLED' AND global_value = 'ON' AND global_value_origin <> 'SQL'";
-pub const SEMI_SYNC_STATUS: &str = "SHOW GLOBAL STATUS WHERE Variable_name IN \
-    ('Rpl_semi_sync_master_clients', 'Rpl_semi_sync_master_wait_sessions', 'Binlog_snapshot_file')";
 
 /// Semi-sync compares file names as text, and stops waiting when the number gets a seventh digit.
 pub const LAST_SAFE_BINLOG: u64 = 999_900;
-
-/// Variables that a primary must have, with their values. The server must never fall back to
-/// asynchronous commits by itself, nor write what the replicator cannot read.
-pub const REQUIRED: &[(&str, &str)] = &[
-    ("log_bin", "ON"),
-    ("binlog_format", "ROW"),
-    ("sync_binlog", "1"),
-    ("innodb_flush_log_at_trx_commit", "1"),
-    ("rpl_semi_sync_master_timeout", "18446744073709551615"),
-    ("rpl_semi_sync_master_wait_point", "AFTER_SYNC"),
-    ("rpl_semi_sync_master_wait_no_slave", "ON"),
-    // With this on, crash recovery may remove acknowledged transactions from the binlog.
-    ("rpl_semi_sync_slave_enabled", "OFF"),
-    ("log_bin_compress", "OFF"),
-    ("encrypt_binlog", "OFF"),
-    ("binlog_alter_two_phase", "OFF"),
-    // IDEMPOTENT would hide a replica that differs.
-    ("slave_exec_mode", "STRICT"),
-];
-
-/// What a server must boot with. From then on the agent sets them.
-pub const AT_BOOT: &[(&str, &str)] = &[
-    ("read_only", "ON"),
-    (SEMI_SYNC_ENABLED, "ON"),
-    ("event_scheduler", "OFF"),
-];
 
 /// Put in front of `init_connect`, this turns away all but administrators.
 pub const LOGIN_BLOCK: &str =
@@ -95,7 +134,7 @@ pub const LOGIN_BLOCK: &str =
 /// that could commit.
 pub const CLIENTS: &str = "SELECT id, user = ?, COALESCE(state, '') LIKE 'Waiting for semi-sync ACK%' \
     FROM information_schema.processlist \
-    WHERE id <> CONNECTION_ID() AND command NOT IN ('Binlog Dump', 'Daemon') AND user <> 'system user'";
+    WHERE id <> CONNECTION_ID() AND command NOT IN ('Binlog Dump', 'Binlog Dump GTID', 'Daemon') AND user <> 'system user'";
 
 /// Marks the DROP that crash recovery logs for the tables that an interrupted DROP had removed.
 pub const RECOVERED_DROP: &[u8] = b"/* generated by ddl recovery */";
@@ -110,8 +149,8 @@ pub const ALREADY_DROPPED: [u16; 3] = [1051, 4091, 4092];
 /// Errors that say nothing about the statement itself.
 pub fn is_passing(code: u16) -> bool {
     const TOO_MANY_CONNECTIONS: [u16; 2] = [1040, 1203];
-    const SHUTDOWN_OR_KILLED: [u16; 5] = [1053, 1152, 1184, 1317, 1927];
-    const LOCK_WAIT_OR_DEADLOCK: [u16; 2] = [1205, 1213];
+    const SHUTDOWN_OR_KILLED: [u16; 7] = [1053, 1152, 1184, 1317, 1927, 3032, 3169];
+    const LOCK_WAIT_OR_DEADLOCK: [u16; 3] = [1205, 1213, 3058];
     const NETWORK: [u16; 4] = [1158, 1159, 1160, 1161];
     [
         &TOO_MANY_CONNECTIONS[..],
@@ -146,10 +185,6 @@ pub fn select_variables<'a>(names: impl Iterator<Item = &'a str>) -> String {
     format!("SELECT {}", columns.join(", "))
 }
 
-pub fn set_semi_sync(on: bool) -> String {
-    format!("SET GLOBAL {SEMI_SYNC_ENABLED} = {}", u8::from(on))
-}
-
 pub fn set_read_only(on: bool) -> String {
     format!("SET GLOBAL read_only = {}", u8::from(on))
 }
@@ -171,12 +206,4 @@ pub fn log_as(server_id: u32) -> String {
 pub fn quote_name(name: &[u8]) -> Vec<u8> {
     let pieces: Vec<_> = name.split(|byte| *byte == b'`').collect();
     [b"`", pieces.join(&b"``"[..]).as_slice(), b"`"].concat()
-}
-
-/// The command that shows an operator what lies after a position.
-pub fn show_events(from: &BinlogPosition) -> String {
-    format!(
-        "mariadb-binlog -v --start-position={} {}",
-        from.offset, from.file
-    )
 }

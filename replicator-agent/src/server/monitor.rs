@@ -1,7 +1,8 @@
 //! Probes the server over a kept connection: regularly, and at once when anything hints at trouble.
 
+use super::dialect::{self, Dialect, mariadb, mysql};
 use super::preflight::{self, Settings};
-use super::{Facts, Server, dialect, process};
+use super::{Facts, Server, process};
 use crate::store::{ServerFiles, Store};
 use crate::trouble::{Result, Trouble};
 use mysql_async::{Conn, Error, IoError, Row, prelude::Queryable};
@@ -23,6 +24,8 @@ struct Contact {
     incarnation: Incarnation,
     /// Findings that only a restart of the server can change.
     fixed_findings: Vec<String>,
+    /// Where to learn the newest binlog file, if no status variable tells it.
+    binlog_index: Option<PathBuf>,
     /// Since when the server has counted more than one semi-sync replica.
     crowded_since: Option<Instant>,
 }
@@ -95,8 +98,9 @@ async fn probe(
         Some(contact) => contact,
         None => contact.insert(make_contact(server, store).await?),
     };
+    let family = Dialect::of(&contact.conn);
     let settings = read_settings(&mut contact.conn).await?;
-    let status: Vec<(String, String)> = contact.conn.query(dialect::SEMI_SYNC_STATUS).await?;
+    let status: Vec<(String, String)> = contact.conn.query(family.words().semi_sync_status).await?;
     let status = |suffix| {
         status
             .iter()
@@ -105,8 +109,13 @@ async fn probe(
     };
     let count = |suffix| status(suffix).parse::<u64>().unwrap_or(0);
 
-    let mut findings = settings.findings(dialect::REQUIRED);
-    findings.extend(preflight::binlog_number(status("snapshot_file")));
+    let mut findings = settings.findings(&family.required());
+    // The name stands last in the index, which can be read while commits wait.
+    let newest_file = match &contact.binlog_index {
+        Some(index) => tokio::fs::read_to_string(index).await.unwrap_or_default(),
+        None => status("snapshot_file").to_owned(),
+    };
+    findings.extend(preflight::binlog_number(newest_file.trim_end()));
     findings.extend(contact.fixed_findings.iter().cloned());
     contact.crowded_since =
         (count("clients") > 1).then(|| contact.crowded_since.unwrap_or_else(Instant::now));
@@ -125,7 +134,7 @@ async fn probe(
             error: None,
             incarnation: contact.incarnation,
             writable: settings.is("read_only", "OFF"),
-            semi_sync: settings.is(dialect::SEMI_SYNC_ENABLED, "ON"),
+            semi_sync: settings.is(family.words().semi_sync, "ON"),
             findings,
             opened: *server.opened.borrow() == Some(contact.incarnation),
         },
@@ -144,19 +153,14 @@ async fn make_contact(server: &Server, store: &Store) -> Result<Contact, Setback
     if let Some(why) = preflight::unsupported(&version.unwrap_or_default(), conn.server_version()) {
         return Err(Setback::Unsupported(why));
     }
-    if conn
-        .query_first::<u8, _>(dialect::SEMI_SYNC_TOO_EARLY)
-        .await?
-        .is_some()
-    {
-        tracing::warn!(
-            "the server will hang at boot if it crashes during DDL; set {} in its init_file, not in my.cnf",
-            dialect::SEMI_SYNC_ENABLED
-        );
-    }
-    let mut fixed_findings = Vec::new();
-    let paths: Option<(Option<String>, String, String)> = conn.query_first(dialect::FILES).await?;
-    if let Some((Some(basename), pid_file, data_dir)) = paths {
+    check_semi_sync(&mut conn).await?;
+    let (mut fixed_findings, mut binlog_index) = (Vec::new(), None);
+    let paths: Option<(Option<String>, Option<String>, String, String)> =
+        conn.query_first(dialect::FILES).await?;
+    if let Some((Some(basename), Some(index), pid_file, data_dir)) = paths {
+        if Dialect::of(&conn) == Dialect::MySql {
+            binlog_index = Some(Path::new(&data_dir).join(index));
+        }
         let files = server_files(&basename, &pid_file, &data_dir);
         if files.pid_file.is_none() {
             tracing::warn!(
@@ -178,8 +182,28 @@ async fn make_contact(server: &Server, store: &Store) -> Result<Contact, Setback
         conn,
         incarnation,
         fixed_findings,
+        binlog_index,
         crowded_since: None,
     })
+}
+
+async fn check_semi_sync(conn: &mut Conn) -> Result<(), Setback> {
+    let family = Dialect::of(conn);
+    let question = match family {
+        Dialect::MariaDb => mariadb::SEMI_SYNC_TOO_EARLY,
+        Dialect::MySql => mysql::SEMI_SYNC_PLUGIN,
+    };
+    match (family, conn.query_first::<u8, _>(question).await?) {
+        (Dialect::MariaDb, Some(_)) => tracing::warn!(
+            "the server will hang at boot if it crashes during DDL; set {} in its init_file, not in my.cnf",
+            family.words().semi_sync
+        ),
+        (Dialect::MySql, None) => {
+            return Err(Setback::Unsupported(mysql::NO_SEMI_SYNC_PLUGIN.into()));
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 fn server_files(basename: &str, pid_file: &str, data_dir: &str) -> ServerFiles {
@@ -193,10 +217,9 @@ fn server_files(basename: &str, pid_file: &str, data_dir: &str) -> ServerFiles {
 }
 
 async fn read_settings(conn: &mut Conn) -> mysql_async::Result<Settings> {
-    let names = dialect::REQUIRED
-        .iter()
-        .chain(dialect::AT_BOOT)
-        .map(|(name, _)| *name);
+    let family = Dialect::of(conn);
+    let wanted = family.required().into_iter().chain(family.at_boot());
+    let names = wanted.map(|(name, _)| name);
     let names: Vec<_> = names.chain(["init_connect"]).collect();
     let row: Option<Row> = conn
         .query_first(dialect::select_variables(names.iter().copied()))
@@ -245,10 +268,8 @@ async fn first_start_findings(server: &Server, settings: &Settings) -> Result<Op
     if server.tracking.exists(&mut conn).await? {
         return Ok(None);
     }
-    let mut findings = settings.findings(dialect::AT_BOOT);
-    let status: Option<(String, u64, String, String)> =
-        conn.query_first(dialect::BINLOG_STATUS).await?;
-    if let Some((_, _, do_db, ignore_db)) = status {
+    let mut findings = settings.findings(&Dialect::of(&conn).at_boot());
+    if let Some((_, _, do_db, ignore_db)) = super::binlog_status(&mut conn).await? {
         findings.extend(preflight::binlog_filters(&do_db, &ignore_db));
     }
     Ok(Some(findings))

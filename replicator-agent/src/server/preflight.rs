@@ -1,6 +1,6 @@
 //! Whether a server's settings let it keep the promise.
 
-use super::dialect;
+use super::dialect::{self, Dialect};
 use std::collections::BTreeMap;
 
 /// Global variables by name.
@@ -29,16 +29,30 @@ impl Settings {
 
 /// Why this version cannot be used, if it cannot.
 pub fn unsupported(version: &str, number: (u16, u16, u16)) -> Option<String> {
-    let (major, minor, _) = dialect::OLDEST_VERSION;
-    let supported = version.contains("MariaDB") && number >= dialect::OLDEST_VERSION;
-    (!supported)
-        .then(|| format!("version is {version}, and must be MariaDB {major}.{minor} or later"))
+    let family = if version.contains("MariaDB") {
+        Dialect::MariaDb
+    } else {
+        Dialect::MySql
+    };
+    let (name, oldest) = (family.words().name, family.words().oldest_version);
+    let (major, minor, patch) = oldest;
+    if number < oldest {
+        Some(format!(
+            "version is {version}, and must be {name} {major}.{minor}.{patch} or later"
+        ))
+    } else if family != Dialect::of_version(number) {
+        Some(format!(
+            "version is {version}, and must be no later than {name} 9"
+        ))
+    } else {
+        None
+    }
 }
 
 pub fn binlog_number(file: &str) -> Option<String> {
     let number: u64 = file.rsplit_once('.')?.1.parse().ok()?;
     let limit = dialect::LAST_SAFE_BINLOG;
-    (number > limit).then(|| format!("the binlog's file number is past {limit}, where semi-sync soon fails; RESET MASTER while it is a replica"))
+    (number > limit).then(|| format!("the binlog's file number is past {limit}, where semi-sync soon fails; reset the binlog while it is a replica"))
 }
 
 /// A filtered binlog would leave changes out of the log without a trace.
@@ -86,6 +100,9 @@ mod tests {
     fn other_servers_are_refused() {
         assert_eq!(unsupported("10.11.6-MariaDB-log", (10, 11, 6)), None);
         assert!(unsupported("10.6.2-MariaDB", (10, 6, 2)).is_some());
-        assert!(unsupported("8.4.2", (8, 4, 2)).is_some());
+        assert_eq!(unsupported("8.0.33", (8, 0, 33)), None);
+        assert_eq!(unsupported("9.6.0", (9, 6, 0)), None);
+        assert!(unsupported("8.0.25", (8, 0, 25)).is_some());
+        assert!(unsupported("26.7.0", (26, 7, 0)).is_some());
     }
 }

@@ -96,7 +96,7 @@ async fn do_next_chore(agent: &Agent, server: &Server) -> Result<()> {
             server.opened.send_replace(None);
             dialect::set_read_only(true)
         }
-        Chore::SemiSync(on) => dialect::set_semi_sync(on),
+        Chore::SemiSync(on) => return admin.set_semi_sync(on).await,
         Chore::StopScheduler => dialect::set_scheduler(false),
     };
     Ok(admin.conn.query_drop(statement).await?)
