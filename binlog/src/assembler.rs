@@ -33,7 +33,8 @@ pub struct Assembler {
 #[derive(Debug)]
 struct Group {
     start: BinlogPosition,
-    standalone: bool,
+    /// Whether it is one statement. On MySQL that is unknown until its first query.
+    standalone: Option<bool>,
     thread: Option<u32>,
 }
 
@@ -108,7 +109,8 @@ impl Assembler {
         let group = self.group()?;
         group.thread = Some(query.thread);
         // XA COMMIT and XA ROLLBACK are standalone groups.
-        if group.standalone || matches!(query.kind(), QueryKind::Commit | QueryKind::Rollback) {
+        let standalone = *group.standalone.get_or_insert(!query.opens_transaction());
+        if standalone || matches!(query.kind(), QueryKind::Commit | QueryKind::Rollback) {
             return self.end();
         }
         Ok(Place::Middle)

@@ -1,6 +1,7 @@
 //! A query event's status variables: the session in which its statement ran.
 
 use crate::Fault;
+use crate::format::Family;
 use mysql_common::io::ParseBuf;
 
 /// The status variables' codes.
@@ -17,6 +18,15 @@ mod code {
     pub const TABLES_FOR_UPDATE: u8 = 9;
     pub const SOURCE_SIZE: u8 = 10;
     pub const INVOKER: u8 = 11;
+    // MySQL's own.
+    pub const UPDATED_SCHEMAS: u8 = 12;
+    pub const MYSQL_MICROSECONDS: u8 = 13;
+    pub const EXPLICIT_DEFAULTS: u8 = 16;
+    pub const MYSQL_XID: u8 = 17;
+    pub const UTF8MB4_COLLATION: u8 = 18;
+    pub const REQUIRE_PRIMARY_KEY: u8 = 19;
+    pub const TABLE_ENCRYPTION: u8 = 20;
+    // MariaDB's own.
     pub const MICROSECONDS: u8 = 128;
     pub const XID: u8 = 129;
     pub const GTID_FLAGS: u8 = 130;
@@ -24,12 +34,14 @@ mod code {
 }
 
 /// Session variables, their bits in the options, and the value that a set bit stands for.
-const OPTIONS: [(&str, u32, bool); 7] = [
+const OPTIONS: [(&str, u32, bool); 3] = [
     ("sql_auto_is_null", 1 << 14, true),
-    ("check_constraint_checks", 1 << 15, false),
-    ("explicit_defaults_for_timestamp", 1 << 24, true),
     ("foreign_key_checks", 1 << 26, false),
     ("unique_checks", 1 << 27, false),
+];
+const MARIADB_OPTIONS: [(&str, u32, bool); 4] = [
+    ("check_constraint_checks", 1 << 15, false),
+    ("explicit_defaults_for_timestamp", 1 << 24, true),
     ("sql_if_exists", 1 << 28, true),
     ("system_versioning_insert_history", 1 << 30, true),
 ];
@@ -51,6 +63,7 @@ pub enum AlterPhase {
 /// The session in which a statement ran on its source.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Context {
+    family: Family,
     seconds: u32,
     microseconds: u32,
     thread: u32,
@@ -64,6 +77,10 @@ pub struct Context {
     database_collation: Option<u16>,
     /// `character_set_collations`: those that stand in for their character sets' usual defaults.
     default_collations: Vec<u16>,
+    utf8mb4_collation: Option<u16>,
+    explicit_defaults: Option<u8>,
+    require_primary_key: Option<u8>,
+    table_encryption: Option<u8>,
     time_zone: Option<Vec<u8>>,
     lc_time_names: u16,
     invoker: Option<(Vec<u8>, Vec<u8>)>,
@@ -71,8 +88,14 @@ pub struct Context {
 }
 
 impl Context {
-    pub(crate) fn parse(seconds: u32, thread: u32, status: &[u8]) -> Result<Self, Fault> {
+    pub(crate) fn parse(
+        family: Family,
+        seconds: u32,
+        thread: u32,
+        status: &[u8],
+    ) -> Result<Self, Fault> {
         let mut context = Self {
+            family,
             seconds,
             thread,
             ..Self::default()
@@ -117,15 +140,20 @@ impl Context {
                 let user = status.checked_eat_u8_str()?.to_vec();
                 self.invoker = Some((user, status.checked_eat_u8_str()?.to_vec()));
             }
-            code::MICROSECONDS => {
+            code::MICROSECONDS | code::MYSQL_MICROSECONDS => {
                 self.microseconds = status.checked_eat_u24_le().filter(|&n| n < 1_000_000)?;
             }
             code::GTID_FLAGS => self.read_alter_phase(status)?,
+            code::UTF8MB4_COLLATION => self.utf8mb4_collation = Some(status.checked_eat_u16_le()?),
+            code::EXPLICIT_DEFAULTS => self.explicit_defaults = Some(status.checked_eat_u8()?),
+            code::REQUIRE_PRIMARY_KEY => self.require_primary_key = Some(status.checked_eat_u8()?),
+            code::TABLE_ENCRYPTION => self.table_encryption = Some(status.checked_eat_u8()?),
             // The rest have no bearing on what the statement does.
             code::CATALOG => _ = status.checked_eat_u8_str()?,
             code::TERMINATED_CATALOG => _ = (status.checked_eat_u8_str()?, status.checked_eat(1)?),
+            code::UPDATED_SCHEMAS => skip_schemas(status)?,
             code::SOURCE_SIZE => _ = status.checked_eat(4)?,
-            code::TABLES_FOR_UPDATE | code::XID => _ = status.checked_eat(8)?,
+            code::TABLES_FOR_UPDATE | code::XID | code::MYSQL_XID => _ = status.checked_eat(8)?,
             _ => return Some(false),
         }
         Some(true)
@@ -142,14 +170,25 @@ impl Context {
     }
 
     /// One `SET` statement, in ASCII, that recreates the source's session except for `autocommit`.
-    /// It sets every variable each time, so nothing carries over from an earlier statement.
+    /// Nothing that the statement depends on carries over from an earlier one.
     ///
     /// Select the default schema first: that resets `collation_database`, and the schema's name is
     /// in UTF-8 whatever character set this chooses.
     pub fn set_statement(&self) -> String {
         let (increment, offset) = self.auto_increment.unwrap_or((1, 1));
         let timestamp = format!("{}.{:06}", self.seconds, self.microseconds);
-        let client = self.client_collation.map(character_set_of);
+        let (client, own_options, own_assignments) = match self.family {
+            Family::MariaDb => (
+                or_default(self.client_collation.map(character_set_of)),
+                &MARIADB_OPTIONS[..],
+                self.set_default_collations(),
+            ),
+            Family::MySql => (
+                or_default(self.client_collation),
+                &[][..],
+                self.set_mysql_variables(),
+            ),
+        };
         let time_zone = self.time_zone.as_ref();
         let time_zone = time_zone.map(|name| format!("X'{}'", hex::encode(name)));
         let values = [
@@ -158,7 +197,7 @@ impl Context {
             ("sql_mode", or_default(self.sql_mode)),
             ("auto_increment_increment", increment.to_string()),
             ("auto_increment_offset", offset.to_string()),
-            ("character_set_client", or_default(client)),
+            ("character_set_client", client),
             (
                 "collation_connection",
                 or_default(self.connection_collation),
@@ -168,18 +207,42 @@ impl Context {
             ("time_zone", or_default(time_zone)),
             ("lc_time_names", self.lc_time_names.to_string()),
         ];
-        let options = OPTIONS.map(|(name, bit, when_set)| {
-            let value = self.options.map(|bits| (bits & bit != 0) == when_set);
-            (name, or_default(value.map(u8::from)))
-        });
-        let assignments: Vec<_> = (values.iter().chain(&options))
+        let options = OPTIONS
+            .iter()
+            .chain(own_options)
+            .map(|&(name, bit, when_set)| {
+                let value = self.options.map(|bits| (bits & bit != 0) == when_set);
+                (name, or_default(value.map(u8::from)))
+            });
+        let assignments: Vec<_> = (values.into_iter().chain(options))
             .map(|(name, value)| format!("@@session.{name}={value}"))
             .collect();
-        format!(
-            "SET {}{}",
-            assignments.join(", "),
-            self.set_default_collations()
-        )
+        format!("SET {}{own_assignments}", assignments.join(", "))
+    }
+
+    /// MySQL logs these only for a statement that depends on them, and lets no session change
+    /// `explicit_defaults_for_timestamp` inside a transaction.
+    fn set_mysql_variables(&self) -> String {
+        // The source has already put any generated key into the text, and accepted its foreign keys.
+        const AS_WRITTEN: &str = " /*!80030 , @@session.sql_generate_invisible_primary_key=0 */ \
+            /*!80400 , @@session.restrict_fk_on_non_standard_key=0 */";
+        let values = [
+            ("default_collation_for_utf8mb4", self.utf8mb4_collation),
+            (
+                "explicit_defaults_for_timestamp",
+                self.explicit_defaults.map(u16::from),
+            ),
+            (
+                "sql_require_primary_key",
+                self.require_primary_key.map(u16::from),
+            ),
+            (
+                "default_table_encryption",
+                self.table_encryption.map(u16::from),
+            ),
+        ];
+        let assign = |(name, value): (_, Option<_>)| Some(format!(", @@session.{name}={}", value?));
+        values.into_iter().filter_map(assign).collect::<String>() + AS_WRITTEN
     }
 
     /// The variable came with MariaDB 11.2. A source without it used no overrides, so a newer
@@ -206,6 +269,17 @@ impl Context {
     pub fn two_phase_alter(&self) -> Option<AlterPhase> {
         self.alter_phase
     }
+}
+
+fn skip_schemas(status: &mut ParseBuf) -> Option<()> {
+    const TOO_MANY_TO_LIST: u8 = 254;
+    let count = status.checked_eat_u8()?;
+    if count != TOO_MANY_TO_LIST {
+        for _ in 0..count {
+            while status.checked_eat_u8()? != 0 {}
+        }
+    }
+    Some(())
 }
 
 fn or_default(value: Option<impl ToString>) -> String {

@@ -17,7 +17,8 @@ use stream::Stream;
 const HEARTBEAT: Duration = Duration::from_millis(500);
 /// How long a connection may make no progress before it counts as lost.
 const DEADLINE: Duration = Duration::from_secs(5);
-/// MariaDB gives this bit another meaning than MySQL, whose name for it mysql_common uses.
+/// What this bit asks of MariaDB. MySQL always sends them, and takes it as a request for heartbeats
+/// with 64-bit positions.
 const SEND_ANNOTATIONS: BinlogDumpFlags = BinlogDumpFlags::BINLOG_THROUGH_POSITION;
 
 #[derive(Clone)]
@@ -76,12 +77,14 @@ pub async fn dump(options: &DumpOptions) -> Result<(Dump, Acknowledger), Error> 
 
 /// Naming any checksum algorithm declares that we understand them all. The choice applies only to
 /// the first rotate event: the rest follow their file. Capability 4 asks for GTID events unchanged.
+/// Each server ignores the names that it does not know.
 fn settings(semi_sync: bool) -> String {
+    let (period, semi_sync) = (HEARTBEAT.as_nanos(), u8::from(semi_sync));
     format!(
-        "SET @master_binlog_checksum='NONE', @mariadb_slave_capability=4, \
-         @master_heartbeat_period={}, @rpl_semi_sync_slave={}",
-        HEARTBEAT.as_nanos(),
-        u8::from(semi_sync)
+        "SET @master_binlog_checksum='NONE', @source_binlog_checksum='NONE', \
+         @master_heartbeat_period={period}, @source_heartbeat_period={period}, \
+         @rpl_semi_sync_slave={semi_sync}, @rpl_semi_sync_replica={semi_sync}, \
+         @mariadb_slave_capability=4"
     )
 }
 

@@ -3,6 +3,8 @@
 use scheelite_proto::{BinlogFile, BinlogPosition};
 use std::{io, path::PathBuf, sync::Arc};
 
+const SUPPORTED: &str = "use MariaDB 10.11 to 11.8, or MySQL 8.0 to 9";
+
 /// Why reading stopped. No message holds a password, a statement or row data.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
@@ -18,9 +20,12 @@ pub enum Error {
         code: u16,
         message: String,
     },
-    #[error("the server sent {0}; check that the host and port are those of a MariaDB server")]
+    #[error("the server sent {0}; check that the host and port are those of the database")]
     Protocol(&'static str),
-    #[error("cannot log in with {plugin}: {cause}; give the account mysql_native_password")]
+    #[error(
+        "cannot log in with {plugin}: {cause}; give the account caching_sha2_password on MySQL, \
+         or mysql_native_password on MariaDB"
+    )]
     Authentication { plugin: String, cause: String },
     #[error("cannot read the binlog: {0}; check the directory, its permissions and the disk")]
     File(Arc<io::Error>),
@@ -39,7 +44,7 @@ pub enum Error {
          was not reset or cut short"
     )]
     BadPosition { at: BinlogPosition },
-    /// A file ends inside an event, and the next is from a restart. A server that is killed while
+    /// A file ends inside an event, and the next is from a restart. MariaDB, if killed while
     /// it writes a transaction leaves this, and rolls the transaction back when it starts again.
     /// It cannot dump past such a place (error 1236): only a [`crate::FileReader`] tells why.
     #[error(
@@ -74,7 +79,7 @@ pub enum Error {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Fault {
-    #[error("is not a well-formed {0}; check the position, then the file with mariadb-binlog")]
+    #[error("is not a well-formed {0}; check the position, then the file with mysqlbinlog")]
     Malformed(&'static str),
     #[error("fails its checksum; check the disk, and restore the damaged file")]
     Checksum,
@@ -82,27 +87,35 @@ pub enum Fault {
     CutShort,
     #[error(
         "claims to end at offset {0}, which does not fit its place and size; check the position, \
-         then the file with mariadb-binlog"
+         then the file with mysqlbinlog"
     )]
     Misplaced(u32),
-    #[error("does not record where it ends; check the position, then the file with mariadb-binlog")]
+    #[error("does not record where it ends; check the position, then the file with mysqlbinlog")]
     NoPosition,
     #[error(
         "claims a size that runs over later events; check the position, then the file with \
-         mariadb-binlog"
+         mysqlbinlog"
     )]
     Oversized,
-    #[error("has the unknown type {0}; use MariaDB 10.11 to 11.8")]
+    #[error("has the unknown type {0}; {SUPPORTED}")]
     UnknownType(u8),
-    #[error("has the unknown status variable {0}; use MariaDB 10.11 to 11.8")]
+    #[error("has the unknown status variable {0}; {SUPPORTED}")]
     UnknownStatusVariable(u8),
     #[error("names the unknown checksum algorithm {0}; set binlog_checksum=CRC32")]
     UnknownChecksum(u8),
-    #[error("comes from server version {0:?}, which is not supported; use MariaDB 10.11 to 11.8")]
+    #[error("comes from server version {0:?}, which is not supported; {SUPPORTED}")]
     UnsupportedServer(String),
     #[error("is compressed, which is not supported; set log_bin_compress=OFF")]
     Compressed,
-    #[error("starts encryption, and encrypted files cannot be read; set encrypt_binlog=OFF")]
+    #[error(
+        "is a LOAD DATA in statement format, which is not carried; load data under \
+         binlog_format=ROW"
+    )]
+    LoadData,
+    #[error(
+        "is in an encrypted file, which cannot be read; turn off encrypt_binlog on MariaDB, or \
+         binlog_encryption on MySQL"
+    )]
     Encrypted,
     #[error(
         "reports an incident: the server made changes that it could not log; see its error log, \
@@ -113,7 +126,7 @@ pub enum Fault {
     NoFormat,
     #[error("is in the middle of a transaction; start from a position where a transaction ends")]
     OutsideTransaction,
-    #[error("interrupts the unfinished transaction at {0}; check the file with mariadb-binlog")]
+    #[error("interrupts the unfinished transaction at {0}; check the file with mysqlbinlog")]
     InsideTransaction(BinlogPosition),
 }
 
@@ -153,10 +166,11 @@ impl From<Fault> for Error {
 
 fn is_transient(code: u16) -> bool {
     let saturated = matches!(code, 1040 | 1135 | 1203 | 1226);
-    let shut_down_or_killed = matches!(code, 1053 | 1317 | 1927);
+    let shut_down_or_killed = matches!(code, 1053 | 1317 | 1927 | 3169);
+    let offline_mode = code == 3032;
     let network = matches!(code, 1152 | 1158..=1161 | 1184);
     let same_server_id = code == 4052;
-    saturated || shut_down_or_killed || network || same_server_id
+    saturated || shut_down_or_killed || offline_mode || network || same_server_id
 }
 
 fn advice(code: u16) -> &'static str {

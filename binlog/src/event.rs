@@ -1,6 +1,7 @@
 //! One raw event: its header, its kind and its place in the binlog.
 
 use crate::Fault;
+use crate::format::Family;
 use bytes::{Buf, Bytes};
 use scheelite_proto::BinlogPosition;
 use std::fmt;
@@ -20,10 +21,6 @@ pub(crate) mod flag {
     pub const IGNORABLE: u16 = 0x80;
 }
 
-const GTID_FLAGS_OFFSET: usize = 12;
-const GTID_STANDALONE: u8 = 0x01;
-const GTID_DDL: u8 = 0x20;
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum EventKind {
     FormatDescription,
@@ -39,6 +36,7 @@ pub enum EventKind {
     StatementContext,
     Rotate,
     Stop,
+    /// The GTIDs of earlier files.
     GtidList,
     Checkpoint,
     StartEncryption,
@@ -100,16 +98,16 @@ impl Header {
             15 => EventKind::FormatDescription,
             16 => EventKind::Xid,
             19 => EventKind::TableMap,
-            23..=25 => EventKind::Rows,
+            23..=25 | 30..=32 | 39 => EventKind::Rows,
             26 => EventKind::Incident,
-            27 => EventKind::Heartbeat,
+            27 | 41 => EventKind::Heartbeat,
             38 => EventKind::XaPrepare,
-            160 => EventKind::Annotation,
+            29 | 160 => EventKind::Annotation,
             161 => EventKind::Checkpoint,
-            162 => EventKind::Gtid,
-            163 => EventKind::GtidList,
+            33 | 34 | 42 | 162 => EventKind::Gtid,
+            35 | 163 => EventKind::GtidList,
             164 => EventKind::StartEncryption,
-            165..=171 => EventKind::Compressed,
+            40 | 165..=171 => EventKind::Compressed,
             _ if self.flags & flag::IGNORABLE != 0 => EventKind::Ignorable,
             _ => EventKind::Unknown,
         }
@@ -139,10 +137,11 @@ pub struct Event {
     /// Always long enough for the header and the checksum.
     bytes: Bytes,
     checksum_len: usize,
+    family: Family,
 }
 
 impl Event {
-    pub(crate) fn new(bytes: Bytes, has_checksum: bool) -> Result<Self, Fault> {
+    pub(crate) fn new(bytes: Bytes, has_checksum: bool, family: Family) -> Result<Self, Fault> {
         let header = Header::parse(&bytes)?;
         let checksum_len = if has_checksum { CHECKSUM_LEN } else { 0 };
         if header.size as usize != bytes.len() || bytes.len() < HEADER_LEN + checksum_len {
@@ -152,6 +151,7 @@ impl Event {
             header,
             bytes,
             checksum_len,
+            family,
         })
     }
 
@@ -172,22 +172,8 @@ impl Event {
         self.header.server_id
     }
 
-    /// Whether this is a Gtid event whose group is a standalone statement or holds DDL, as that of
-    /// `CREATE TABLE .. SELECT` does.
-    pub fn is_ddl_group(&self) -> bool {
-        self.gtid_flags()
-            .is_ok_and(|flags| flags & (GTID_STANDALONE | GTID_DDL) != 0)
-    }
-
-    /// Whether this Gtid event's group is one statement, with no COMMIT after it.
-    pub(crate) fn is_standalone_group(&self) -> Result<bool, Fault> {
-        Ok(self.gtid_flags()? & GTID_STANDALONE != 0)
-    }
-
-    fn gtid_flags(&self) -> Result<u8, Fault> {
-        self.parse(EventKind::Gtid, "GTID event", |body| {
-            body.get(GTID_FLAGS_OFFSET).copied()
-        })
+    pub(crate) fn family(&self) -> Family {
+        self.family
     }
 
     pub(crate) fn header(&self) -> Header {
@@ -221,7 +207,7 @@ impl Event {
         Self {
             header,
             bytes: bytes.into(),
-            checksum_len: self.checksum_len,
+            ..*self
         }
     }
 }

@@ -8,6 +8,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 const MAGIC: [u8; 4] = *b"\xfebin";
+const ENCRYPTED_MAGIC: [u8; 4] = *b"\xfdbin";
 const BUFFER_LEN: usize = 128 << 10;
 
 /// The events from a position through the newest file, as a dump gives them: a format description
@@ -105,13 +106,16 @@ impl OpenFile {
         }
         let mut magic = [0; MAGIC.len()];
         self.reader.read_exact(&mut magic).map_err(Error::file)?;
+        if magic == ENCRYPTED_MAGIC {
+            return Err(Fault::Encrypted.at(&self.at));
+        }
         if magic != MAGIC {
             return Err(Fault::Malformed("start of a binlog file").at(&self.at));
         }
         let Some(format) = self.read_event()? else {
             return Ok(None);
         };
-        // Only the second event tells that the rest is encrypted.
+        // On MariaDB only the second event tells that the rest is encrypted.
         match self.read_header()? {
             Some(header) if header.kind() == EventKind::StartEncryption => {
                 Err(Fault::Encrypted.at(&self.at))

@@ -11,13 +11,23 @@ const BINLOG_VERSION: u16 = 4;
 const SERVER_VERSION_LEN: usize = 50;
 /// Where the body holds the creation time.
 const CREATED: Range<usize> = 52..56;
-/// From this version on, a transaction's cached events are copied to the file without positions.
+const OLDEST_MYSQL: (u16, u16) = (8, 0);
+/// From this MariaDB version on, cached events are copied to the file without positions.
 const OMITS_POSITIONS: (u16, u16) = (11, 4);
+
+/// The kind of server that wrote an event.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Family {
+    #[default]
+    MariaDb,
+    MySql,
+}
 
 /// Turns bytes into checked events, learning from each format description how to check the rest.
 #[derive(Debug, Default)]
 pub(crate) struct Decoder {
     checksums: Option<bool>,
+    family: Family,
     omits_positions: bool,
 }
 
@@ -51,7 +61,7 @@ impl Decoder {
             return self.adopt(bytes);
         }
         let checksums = self.checksums.ok_or(Fault::NoFormat)?;
-        let event = Event::new(bytes, checksums)?;
+        let event = Event::new(bytes, checksums, self.family)?;
         if checksums {
             verify(&event, event.header())?;
         }
@@ -60,7 +70,7 @@ impl Decoder {
 
     fn adopt(&mut self, bytes: Bytes) -> Result<Event, Fault> {
         // A format description ends in a checksum even when the events after it do not.
-        let event = Event::new(bytes, true)?;
+        let event = Event::new(bytes, true, self.family)?;
         let format = Format::parse(&event)?;
         // The server sums it without the in-use flag, which it later clears in place.
         let mut header = event.header();
@@ -69,9 +79,14 @@ impl Decoder {
         if format.checksum_algorithm != 0 || header.log_pos != 0 {
             verify(&event, header)?;
         }
-        self.checksums = Some(format.has_checksums()?);
-        self.omits_positions = format.release() >= Some(OMITS_POSITIONS);
-        Ok(event.rewritten(header, |_| ()))
+        (self.family, self.checksums) = (format.family()?, Some(format.has_checksums()?));
+        self.omits_positions =
+            self.family == Family::MariaDb && format.release() >= Some(OMITS_POSITIONS);
+        Event::new(
+            event.rewritten(header, |_| ()).bytes().clone(),
+            true,
+            self.family,
+        )
     }
 }
 
@@ -119,12 +134,19 @@ impl<'a> Format<'a> {
         Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
     }
 
-    fn has_checksums(&self) -> Result<bool, Fault> {
+    fn family(&self) -> Result<Family, Fault> {
         let version = String::from_utf8_lossy(self.server_version);
-        if !version.contains("MariaDB") {
+        if version.contains("MariaDB") {
+            Ok(Family::MariaDb)
+        } else if self.release() >= Some(OLDEST_MYSQL) {
+            Ok(Family::MySql)
+        } else {
             let version = version.trim_end_matches('\0').to_owned();
-            return Err(Fault::UnsupportedServer(version));
+            Err(Fault::UnsupportedServer(version))
         }
+    }
+
+    fn has_checksums(&self) -> Result<bool, Fault> {
         match self.checksum_algorithm {
             0 => Ok(false),
             1 => Ok(true),

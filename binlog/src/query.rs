@@ -71,7 +71,7 @@ impl Event {
             error_code: raw.error_code,
             schema: has_schema.then(|| self.bytes().slice_ref(raw.schema)),
             text: self.bytes().slice_ref(raw.text),
-            context: Context::parse(self.timestamp(), raw.thread, raw.status)?,
+            context: Context::parse(self.family(), self.timestamp(), raw.thread, raw.status)?,
         })
     }
 }
@@ -106,5 +106,9 @@ impl<'a> RawQuery<'a> {
 
     pub fn kind(&self) -> QueryKind {
         QueryKind::of(self.text)
+    }
+
+    pub fn opens_transaction(&self) -> bool {
+        self.kind() == QueryKind::Begin || self.text.starts_with(b"XA START ")
     }
 }

@@ -5,7 +5,7 @@ mod framing;
 mod parsers;
 
 use crate::event::{CHECKSUM_LEN, HEADER_LEN, Header};
-use crate::format::Decoder;
+use crate::format::{Decoder, Family};
 use crate::{Error, Event, Fault, Located};
 use bytes::Bytes;
 use proptest::test_runner::{Config, RngSeed};
@@ -124,7 +124,7 @@ impl Log {
         }
         self.end.offset += size as u64;
         let located = Located {
-            event: Event::new(bytes.into(), self.checksums).unwrap(),
+            event: Event::new(bytes.into(), self.checksums, Family::MariaDb).unwrap(),
             end: self.end.clone(),
         };
         self.events.push(located.clone());

@@ -147,7 +147,7 @@ fn other_servers_and_checksums_are_refused_by_name() {
         let format = event(FORMAT, &format_body(version, 0, algorithm));
         Decoder::default().decode(format.bytes().clone())
     };
-    let mysql = Fault::UnsupportedServer("8.4.2".to_owned());
-    assert_eq!(decode("8.4.2", 1), Err(mysql));
+    let mysql = Fault::UnsupportedServer("5.7.44".to_owned());
+    assert_eq!(decode("5.7.44", 1), Err(mysql));
     assert_eq!(decode("MariaDB", 2), Err(Fault::UnknownChecksum(2)));
 }
