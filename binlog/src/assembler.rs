@@ -61,8 +61,9 @@ impl Assembler {
             | EventKind::StartEncryption
             | EventKind::Heartbeat => self.between(),
             EventKind::Incident => Err(Fault::Incident),
-            EventKind::Compressed => Err(Fault::Compressed),
-            EventKind::Unknown => Err(Fault::UnknownType(event.header().code)),
+            EventKind::Compressed | EventKind::Unknown => {
+                Err(Fault::UnknownType(event.header().code))
+            }
         };
         place.map_err(|fault| fault.at(&located.start()))
     }

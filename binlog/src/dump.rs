@@ -6,6 +6,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
+use crate::inflate::Inflater;
 use crate::{Error, Located};
 use mysql_common::packets::{BinlogDumpFlags, ComBinlogDump, SemiSyncAckPacket};
 use packets::{Incoming, Outgoing};
@@ -70,6 +71,7 @@ pub async fn dump(options: &DumpOptions) -> Result<(Dump, Acknowledger), Error> 
     let dump = Dump {
         incoming: session.incoming,
         stream,
+        inflater: Inflater::default(),
         failure: None,
     };
     Ok((dump, acknowledger))
@@ -92,6 +94,7 @@ fn settings(semi_sync: bool) -> String {
 pub struct Dump {
     incoming: Incoming,
     stream: Stream,
+    inflater: Inflater,
     failure: Option<Error>,
 }
 
@@ -114,15 +117,24 @@ impl Dump {
 
     /// Awaits only while the batch is empty, so that cancelling loses nothing.
     async fn fill(&mut self, batch: &mut Vec<Located>, max_bytes: usize) -> Result<(), Error> {
-        while batch.is_empty() {
-            batch.extend(self.stream.accept(self.incoming.receive().await?)?);
-        }
-        let mut bytes: usize = batch.iter().map(|first| first.event.bytes().len()).sum();
-        while bytes < max_bytes
-            && let Some(packet) = self.incoming.try_receive()?
-        {
-            bytes += packet.len();
-            batch.extend(self.stream.accept(packet)?);
+        // A large compressed transaction never makes us wait, and must not starve other tasks.
+        tokio::task::coop::consume_budget().await;
+        let mut bytes = 0;
+        while batch.is_empty() || bytes < max_bytes {
+            let mut next = self.inflater.next_event()?;
+            if next.is_none() {
+                let packet = match batch.is_empty() {
+                    true => Some(self.incoming.receive().await?),
+                    false => self.incoming.try_receive()?,
+                };
+                let Some(packet) = packet else { break };
+                let Some(located) = self.stream.accept(packet)? else {
+                    continue;
+                };
+                next = self.inflater.accept(located)?;
+            }
+            bytes += next.as_ref().map_or(0, |next| next.event.bytes().len());
+            batch.extend(next);
         }
         Ok(())
     }

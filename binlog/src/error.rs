@@ -105,8 +105,8 @@ pub enum Fault {
     UnknownChecksum(u8),
     #[error("comes from server version {0:?}, which is not supported; {SUPPORTED}")]
     UnsupportedServer(String),
-    #[error("is compressed, which is not supported; set log_bin_compress=OFF")]
-    Compressed,
+    #[error("names the unknown compression algorithm {0}; {SUPPORTED}")]
+    UnknownCompression(u64),
     #[error(
         "is a LOAD DATA in statement format, which is not carried; load data under \
          binlog_format=ROW"

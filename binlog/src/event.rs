@@ -42,7 +42,7 @@ pub enum EventKind {
     StartEncryption,
     Heartbeat,
     Incident,
-    /// A query or rows event under `log_bin_compress`.
+    /// Dumps and files never give these: they give the events inside.
     Compressed,
     /// Of an unknown type, but marked by the server as safe to skip.
     Ignorable,
@@ -131,13 +131,15 @@ impl Header {
 }
 
 /// One raw event (header, body, checksum), length-checked. Cheap to clone.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Event {
     header: Header,
     /// Always long enough for the header and the checksum.
     bytes: Bytes,
     checksum_len: usize,
     family: Family,
+    /// How much of the binlog it takes up, or the compressed event that held it does.
+    filed_size: u32,
 }
 
 impl Event {
@@ -152,6 +154,7 @@ impl Event {
             bytes,
             checksum_len,
             family,
+            filed_size: header.size,
         })
     }
 
@@ -201,6 +204,22 @@ impl Event {
         bytes.reserve_exact(self.bytes.len() - HEADER_LEN);
         bytes.extend_from_slice(self.body());
         edit(&mut bytes[HEADER_LEN..]);
+        self.sealed(header, bytes)
+    }
+
+    /// An event that this one held, from bytes that lack a checksum and start with any header.
+    pub(crate) fn inflated(&self, header: Header, mut bytes: Vec<u8>) -> Result<Self, Fault> {
+        let size = u32::try_from(bytes.len() + self.checksum_len);
+        let header = Header {
+            size: size.map_err(|_| Fault::Malformed("compressed event"))?,
+            log_pos: self.header.log_pos,
+            ..header
+        };
+        bytes[..HEADER_LEN].copy_from_slice(&header.encode());
+        Ok(self.sealed(header, bytes))
+    }
+
+    fn sealed(&self, header: Header, mut bytes: Vec<u8>) -> Self {
         if self.checksum_len > 0 {
             bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         }
@@ -211,6 +230,14 @@ impl Event {
         }
     }
 }
+
+impl PartialEq for Event {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes == other.bytes
+    }
+}
+
+impl Eq for Event {}
 
 /// Leaves out the body, which holds users' data.
 impl fmt::Debug for Event {
@@ -223,6 +250,7 @@ impl fmt::Debug for Event {
 }
 
 /// An event and where it ends in the binlog, by our own 64-bit count (`log_pos` wraps at 4 GiB).
+/// The events of a compressed MySQL transaction all have the same `end`, but for its GTID event.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Located {
     pub event: Event,
@@ -233,7 +261,7 @@ impl Located {
     pub(crate) fn start(&self) -> BinlogPosition {
         BinlogPosition {
             file: self.end.file.clone(),
-            offset: (self.end.offset).saturating_sub(self.event.header.size.into()),
+            offset: (self.end.offset).saturating_sub(self.event.filed_size.into()),
         }
     }
 }

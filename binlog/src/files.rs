@@ -2,6 +2,7 @@
 
 use crate::event::{FIRST_OFFSET, HEADER_LEN, Header};
 use crate::format::{Decoder, Format};
+use crate::inflate::Inflater;
 use crate::{Error, EventKind, Fault, Located};
 use scheelite_proto::{BinlogFile, BinlogPosition};
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
@@ -19,6 +20,7 @@ const BUFFER_LEN: usize = 128 << 10;
 pub struct FileReader {
     dir: PathBuf,
     file: Option<OpenFile>,
+    inflater: Inflater,
 }
 
 impl FileReader {
@@ -26,15 +28,22 @@ impl FileReader {
         Ok(Self {
             dir: dir.to_owned(),
             file: Some(OpenFile::open(dir, from)?),
+            inflater: Inflater::default(),
         })
     }
 
     fn read(&mut self) -> Result<Option<Located>, Error> {
         while let Some(file) = &mut self.file {
-            if let Some(event) = file.next_event()? {
+            if let Some(event) = self.inflater.next_event()? {
                 return Ok(Some(event));
             }
-            self.file = file.open_next(&self.dir)?;
+            let Some(event) = file.next_event()? else {
+                self.file = file.open_next(&self.dir)?;
+                continue;
+            };
+            if let Some(event) = self.inflater.accept(event)? {
+                return Ok(Some(event));
+            }
         }
         Ok(None)
     }

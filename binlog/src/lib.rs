@@ -1,7 +1,7 @@
 //! The binary log of MariaDB and MySQL: dumps, events and files. It knows nothing of clusters.
 //!
-//! [`dump`] and [`FileReader`] give the same checked events with the same positions. An
-//! [`Assembler`] finds the transactions among them, and a [`Splitter`] turns the bytes of stored
+//! [`dump`] and [`FileReader`] give the same checked, inflated events with the same positions.
+//! An [`Assembler`] finds the transactions among them, and a [`Splitter`] turns the bytes of stored
 //! transactions back into events. Whatever is not understood is an [`Error`], never skipped.
 
 mod assembler;
@@ -12,6 +12,7 @@ mod event;
 mod files;
 mod format;
 mod gtid;
+mod inflate;
 mod query;
 mod rows;
 mod splitter;

@@ -82,25 +82,27 @@ pub(crate) struct RawQuery<'a> {
     error_code: u16,
     status: &'a [u8],
     schema: &'a [u8],
-    text: &'a [u8],
+    pub text: &'a [u8],
 }
 
 impl<'a> RawQuery<'a> {
     pub fn parse(event: &'a Event) -> Result<Self, Fault> {
-        event.parse(EventKind::Query, "query event", |body| {
-            let mut body = ParseBuf(body);
-            let thread = body.checked_eat_u32_le()?;
-            let _duration = body.checked_eat_u32_le()?;
-            let schema_len = body.checked_eat_u8()?;
-            let error_code = body.checked_eat_u16_le()?;
-            let status_len = body.checked_eat_u16_le()?;
-            Some(Self {
-                thread,
-                error_code,
-                status: body.checked_eat(status_len.into())?,
-                schema: body.checked_eat(schema_len.into())?,
-                text: body.0.strip_prefix(b"\0")?,
-            })
+        event.parse(EventKind::Query, "query event", Self::read)
+    }
+
+    pub fn read(body: &'a [u8]) -> Option<Self> {
+        let mut body = ParseBuf(body);
+        let thread = body.checked_eat_u32_le()?;
+        let _duration = body.checked_eat_u32_le()?;
+        let schema_len = body.checked_eat_u8()?;
+        let error_code = body.checked_eat_u16_le()?;
+        let status_len = body.checked_eat_u16_le()?;
+        Some(Self {
+            thread,
+            error_code,
+            status: body.checked_eat(status_len.into())?,
+            schema: body.checked_eat(schema_len.into())?,
+            text: body.0.strip_prefix(b"\0")?,
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod files;
 mod framing;
+mod inflating;
 mod parsers;
 
 use crate::event::{CHECKSUM_LEN, HEADER_LEN, Header};

@@ -35,8 +35,7 @@ fn what_is_not_understood_is_refused_with_its_position() {
     let cases = [
         (99, Fault::UnknownType(99)),
         (26, Fault::Incident),
-        (165, Fault::Compressed),
-        (171, Fault::Compressed),
+        (165, Fault::UnknownType(165)),
     ];
     for (code, expected) in cases {
         let (mut log, _) = open_transaction();

@@ -1,5 +1,5 @@
 use super::*;
-use crate::Splitter;
+use crate::{Splitter, XaVerb};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -69,12 +69,15 @@ proptest! {
 
     #[test]
     fn only_the_matching_parser_accepts_a_body(
-        code in select(vec![QUERY, TABLE_MAP, WRITE_ROWS, GTID, FORMAT]),
+        code in select(vec![QUERY, TABLE_MAP, WRITE_ROWS, GTID, FORMAT, 5, 13, 14, 33, 38, 42]),
         body in plausible_bytes(),
     ) {
         let event = event(code, &body);
         prop_assert!(event.query().is_err() || code == QUERY);
         prop_assert!(event.table_map().is_err() || code == TABLE_MAP);
+        prop_assert!(event.gtid().is_err() || [GTID, 33, 42].contains(&code));
+        prop_assert!(event.xa_prepare().is_err() || code == 38);
+        prop_assert!(event.context_statement().is_err() || [5, 13, 14].contains(&code));
         prop_assert!(!event.is_ddl_group() || code == GTID);
         prop_assert_eq!(event.ending_statement().is_ok(), code == WRITE_ROWS && body.len() >= 8);
         prop_assert!(Decoder::default().decode(event.bytes().clone()).is_err());
@@ -138,6 +141,27 @@ fn a_cut_status_variable_is_refused() {
             let query = event(QUERY, &query_body(&value[..len], b"x")).query();
             assert_eq!(query.is_ok(), len == value.len(), "{value:?} cut to {len}");
         }
+    }
+}
+
+#[test]
+fn only_the_servers_own_spelling_gives_an_xid() {
+    let xa = |text: &str| {
+        event(QUERY, &query_body(&[], text.as_bytes()))
+            .query()
+            .unwrap()
+            .xa()
+    };
+    let expected = (XaVerb::Rollback, "X'6a',X'',7".to_owned());
+    assert_eq!(xa("XA ROLLBACK X'6A',X'',7"), Some(expected));
+    let long = format!("XA END X'{}',X'',1", "00".repeat(65));
+    for text in [
+        "XA END 'a'",
+        "XA END X'6',X'',1",
+        "XA END X'61',X'',1; DO 0",
+        &long,
+    ] {
+        assert_eq!(xa(text), None, "{text}");
     }
 }
 

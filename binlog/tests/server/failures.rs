@@ -122,7 +122,7 @@ async fn a_frozen_server_times_out_even_for_a_caller_who_keeps_cancelling() {
 }
 
 #[tokio::test]
-async fn nothing_passes_a_bad_checksum_or_a_compressed_event() {
+async fn nothing_passes_a_bad_checksum() {
     let server = Server::start().await;
     let start = server.position().await;
     server.run("INSERT INTO t VALUES (1, 'secret row')").await;
@@ -146,14 +146,6 @@ async fn nothing_passes_a_bad_checksum_or_a_compressed_event() {
         };
         assert_eq!((at, fault), (Some(map.end.clone()), Fault::Checksum));
     }
-
-    let start = server.position().await;
-    let compressed = "SET GLOBAL log_bin_compress=ON; INSERT INTO t VALUES (2, REPEAT('x', 999))";
-    server.run(compressed).await;
-    let mut assembler = Assembler::default();
-    let events = server.read_files(&start).unwrap();
-    let error = events.iter().find_map(|event| assembler.place(event).err());
-    assert!(error.unwrap().to_string().contains("log_bin_compress=OFF"));
 }
 
 /// Kills a server and cuts its last transaction `short` bytes before the commit event, as a crash
@@ -172,9 +164,19 @@ async fn crashed_while_writing(short: u64) -> (Server, BinlogPosition) {
     (server, start)
 }
 
+/// MySQL cuts the whole transaction off as it recovers, so its binlog reads as if it had never run.
+async fn assert_cut_off(server: &Server, start: &BinlogPosition) {
+    let file = server.data().join(start.file.to_string());
+    assert_eq!(fs_err::metadata(file).unwrap().len(), start.offset);
+    assert_eq!(server.transactions(start).await.len(), 1);
+}
+
 #[tokio::test]
-async fn a_restarted_server_keeps_a_torn_event_and_cannot_dump_past_it() {
+async fn only_mariadb_keeps_a_torn_event_and_cannot_dump_past_it() {
     let (server, start) = crashed_while_writing(5).await;
+    if is_mysql() {
+        return assert_cut_off(&server, &start).await;
+    }
     assert_final(&failure(&server.options(&start, false)).await, 1236);
     let Err(Error::Torn { next, .. }) = server.read_files(&start) else {
         panic!("not torn");
@@ -183,8 +185,11 @@ async fn a_restarted_server_keeps_a_torn_event_and_cannot_dump_past_it() {
 }
 
 #[tokio::test]
-async fn a_restarted_server_keeps_an_unfinished_transaction_and_dumps_it() {
+async fn only_mariadb_keeps_an_unfinished_transaction_and_dumps_it() {
     let (server, start) = crashed_while_writing(0).await;
+    if is_mysql() {
+        return assert_cut_off(&server, &start).await;
+    }
     let mut dump = server.dump(&start, false).await.0;
     let dumped = read_through(&mut dump, &server.position().await).await;
     for events in [dumped, server.read_files(&start).unwrap()] {

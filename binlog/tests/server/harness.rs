@@ -1,22 +1,20 @@
 //! A private server, and reading transactions from it.
 
+use crate::installation;
+pub use crate::installation::{by_family, is_mysql};
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, OptsBuilder};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Pid, geteuid};
+use nix::unistd::Pid;
 use scheelite_binlog::*;
 use scheelite_proto::BinlogPosition;
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::Duration;
 use tempfile::TempDir;
 
 const PATIENCE: Duration = Duration::from_secs(120);
-const SMALL: [&str; 2] = [
-    "--innodb-buffer-pool-size=64M",
-    "--innodb-log-file-size=16M",
-];
 
 pub async fn within<T>(future: impl Future<Output = T>) -> T {
     let result = tokio::time::timeout(PATIENCE, future).await;
@@ -32,29 +30,12 @@ pub async fn until(mut condition: impl AsyncFnMut() -> bool) {
     .await;
 }
 
-/// The folder of `mariadbd`, for testing another server than the installed one.
-const SERVER_DIR: &str = "SCHEELITE_TEST_SERVER_DIR";
-
-/// The folder that holds the server's `sbin` or `bin`, and its `share`.
-fn installation() -> PathBuf {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let usual = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
-    let dirs: Vec<_> = std::env::var_os(SERVER_DIR).map_or(usual.collect(), |dir| vec![dir.into()]);
-    let mut found = (dirs.iter()).filter_map(|dir| dir.join("mariadbd").canonicalize().ok());
-    let server = found.next().expect("there is no mariadbd; install MariaDB");
-    server.ancestors().nth(2).unwrap().to_owned()
-}
-
-fn program(name: &str) -> Command {
-    let base = installation();
-    let dirs = ["sbin", "libexec", "bin", "scripts"];
-    let mut paths = dirs.iter().map(|dir| base.join(dir).join(name));
-    let found = paths.find(|path| path.exists());
-    let mut command = Command::new(found.unwrap_or_else(|| panic!("install MariaDB for {name}")));
-    command.arg("--no-defaults").args(SMALL);
-    command.arg(format!("--basedir={}", base.display()));
-    command.args(geteuid().is_root().then_some("--user=root"));
-    command
+/// A table of the numbers from 1, in the column `seq`.
+pub fn numbers(count: u32) -> String {
+    format!(
+        "(WITH RECURSIVE s (seq) AS (SELECT 1 UNION ALL SELECT seq + 1 FROM s WHERE seq < {count})
+          SELECT seq FROM s) AS numbers"
+    )
 }
 
 pub struct Server {
@@ -71,12 +52,7 @@ impl Server {
             dir: TempDir::new().unwrap(),
             port: 0,
         };
-        let installed = program("mariadb-install-db")
-            .args(server.places())
-            .args(["--skip-test-db", "--auth-root-authentication-method=normal"])
-            .output()
-            .unwrap();
-        assert!(installed.status.success(), "{installed:?}");
+        installation::fill(&server.data());
         server.boot().await;
         let setup = "CREATE DATABASE app; CREATE TABLE app.t (id INT PRIMARY KEY, v LONGBLOB);
             CREATE USER reader@'127.0.0.1' IDENTIFIED BY 'sécret';
@@ -99,8 +75,7 @@ impl Server {
         self.port = listener.local_addr().unwrap().port();
         drop(listener);
         let root = self.root();
-        let process = program("mariadbd")
-            .args(self.places())
+        let process = installation::server(self.dir.path())
             .arg(format!("--socket={}", root_socket(&self.dir)))
             .arg(format!("--port={}", self.port))
             .args(["--bind-address=127.0.0.1", "--skip-name-resolve"])
@@ -117,14 +92,6 @@ impl Server {
         })
         .await;
         up
-    }
-
-    /// A starting server deletes the temporary tables that it finds, so each needs its own tmpdir.
-    fn places(&self) -> [String; 2] {
-        [
-            format!("--datadir={}", self.data().display()),
-            format!("--tmpdir={}", self.dir.path().display()),
-        ]
     }
 
     pub fn data(&self) -> PathBuf {
@@ -172,8 +139,9 @@ impl Server {
     }
 
     pub async fn position(&self) -> BinlogPosition {
-        let mut status = self.rows("SHOW MASTER STATUS").await;
-        let (file, offset, _, _): (String, u64, String, String) = status.remove(0);
+        let mut files: Vec<mysql_async::Row> = self.rows("SHOW BINARY LOGS").await;
+        let newest = files.pop().unwrap();
+        let (file, offset): (String, u64) = (newest.get(0).unwrap(), newest.get(1).unwrap());
         let file = file.parse().unwrap();
         BinlogPosition { file, offset }
     }
@@ -204,7 +172,10 @@ impl Server {
     pub async fn transactions(&self, from: &BinlogPosition) -> Vec<Transaction> {
         let filed = self.read_files(from).unwrap();
         let mut dump = self.dump(from, false).await.0;
-        let mut dumped = read_through(&mut dump, &filed.last().unwrap().end).await;
+        let mut dumped = Vec::new();
+        while dumped.len() < filed.len() {
+            dumped.extend(within(dump.next_batch(1 << 20)).await.unwrap());
+        }
         // The server writes checkpoints in the background.
         dumped.truncate(filed.len());
         assert_eq!(dumped[0].end, filed[0].end);

@@ -1,8 +1,11 @@
-//! The crate against real MariaDB servers, one for each test.
+//! The crate against real servers, one for each test.
 #![cfg(test)]
 
+mod compression;
+mod context;
 mod failures;
 mod harness;
+mod installation;
 mod reading;
 mod replay;
 mod semi_sync;

@@ -8,7 +8,13 @@ use scheelite_proto::BinlogPosition;
 #[tokio::test]
 async fn dumps_and_files_agree_across_rotations_and_restarts() {
     let mut server = Server::start().await;
-    server.run("RESET MASTER TO 999998").await;
+    let renamed = is_mysql() && server.rows::<bool>("SELECT 0 /*!80200 + 1 */").await[0];
+    let logs = if renamed {
+        "BINARY LOGS AND GTIDS"
+    } else {
+        "MASTER"
+    };
+    server.run(&format!("RESET {logs} TO 999998")).await;
     let start: BinlogPosition = "b.999998:4".parse().unwrap();
     let steps = [
         "DO 0",
@@ -72,7 +78,7 @@ fn outline(transaction: &Transaction) -> String {
 #[tokio::test]
 async fn every_ending_is_recognised() {
     let server = Server::start().await;
-    let cases = [
+    let mariadb = [
         ("CREATE TABLE m (a DOUBLE) ENGINE=MyISAM", "Other/ddl"),
         ("INSERT INTO t VALUES (1, '')", "Xid"),
         ("INSERT INTO m VALUES (1)", "Commit"),
@@ -116,7 +122,41 @@ async fn every_ending_is_recognised() {
             "AlterStart/ddl AlterRollback/ddl",
         ),
     ];
-    for (script, expected) in cases {
+    let mysql = [
+        ("CREATE TABLE m (a DOUBLE) ENGINE=MyISAM", "Other"),
+        ("INSERT INTO t VALUES (1, '')", "Xid"),
+        ("INSERT INTO m VALUES (1)", "Commit"),
+        ("CREATE TABLE c AS SELECT * FROM t", "Xid"),
+        ("CREATE TABLE e AS SELECT * FROM t WHERE 0", "Xid"),
+        (
+            "BEGIN; DELETE FROM c; savepoint x; DELETE FROM m; rollback work to x; COMMIT",
+            "Commit Xid",
+        ),
+        (
+            "SET binlog_format=STATEMENT, @x=1; CREATE TABLE s AS SELECT @x, RAND()",
+            "Other",
+        ),
+        (
+            "xa start 'a'; DELETE FROM t; xa end 'a'; xa prepare 'a'; xa commit 'a'",
+            "XaPrepare Xa",
+        ),
+        (
+            "XA START 'c'; INSERT INTO t VALUES (3, ''); XA END 'c'; XA COMMIT 'c' ONE PHASE",
+            "XaPrepare",
+        ),
+        ("CREATE USER u; RENAME TABLE c TO d, e TO f", "Other Other"),
+        (
+            "SET gtid_next='3e11fa47-71ca-11e1-9e33-c80aa9429562:1'; BEGIN; COMMIT",
+            "Commit",
+        ),
+    ];
+    if is_mysql() {
+        server
+            .run("SET GLOBAL gtid_mode=ON_PERMISSIVE; SET GLOBAL gtid_mode=OFF_PERMISSIVE")
+            .await;
+        server.run("SET GLOBAL enforce_gtid_consistency=OFF").await;
+    }
+    for &(script, expected) in by_family(&mariadb[..], &mysql[..]) {
         let start = server.position().await;
         let mut session = server.connect().await;
         let outcome = session.query_drop(script).await;
@@ -129,10 +169,10 @@ async fn every_ending_is_recognised() {
         let queries = last.events.iter().filter_map(|event| event.query().ok());
         let kinds: Vec<_> = queries.map(|query| query.kind()).collect();
         assert_eq!(last.thread, kinds.first().map(|_| session.id()));
-        assert_eq!(
-            kinds == [QueryKind::Savepoint; 2],
-            script.contains("savepoint")
-        );
+        // MySQL logs no `ROLLBACK TO` when it can drop what was rolled back.
+        let savepoints = kinds.iter().filter(|&&kind| kind == QueryKind::Savepoint);
+        let expected = usize::from(script.contains("savepoint")) * by_family(2, 1);
+        assert_eq!(savepoints.count(), expected, "{script}");
     }
 }
 

@@ -11,9 +11,13 @@ async fn protected_server() -> (Server, BinlogPosition) {
     let server = Server::start().await;
     let settings = "SET GLOBAL rpl_semi_sync_master_timeout=18446744073709551615,
         GLOBAL rpl_semi_sync_master_wait_point=AFTER_SYNC, GLOBAL rpl_semi_sync_master_enabled=1";
-    server.run(settings).await;
+    server.run(&in_dialect(settings)).await;
     let start = server.position().await;
     (server, start)
+}
+
+fn in_dialect(sql: &str) -> String {
+    sql.replace("_master_", by_family("_master_", "_source_"))
 }
 
 async fn in_background(server: &Server, sql: &str) -> JoinHandle<()> {
@@ -23,7 +27,7 @@ async fn in_background(server: &Server, sql: &str) -> JoinHandle<()> {
 
 async fn status(server: &Server, name: &str) -> u64 {
     let sql = format!("SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_master_{name}'");
-    server.rows::<(String, u64)>(&sql).await[0].1
+    server.rows::<(String, u64)>(&in_dialect(&sql)).await[0].1
 }
 
 async fn waiting_commit(server: &Server, sql: &str) -> JoinHandle<()> {
@@ -126,15 +130,18 @@ async fn events_span_packets() {
     assert!(transactions[0].events.contains(&large) && transactions[1].events.contains(&exact));
 }
 
-/// From 11.7 on, the cache of a large transaction becomes the next binlog file.
+/// From MariaDB 11.7 on, the cache of a large transaction becomes the next binlog file.
 #[tokio::test]
 async fn a_large_commit_waits_like_any_other() {
     let (server, start) = protected_server().await;
     let threshold = "SET @x=0 /*M!110701 , GLOBAL binlog_large_commit_threshold=10485760 */";
     server.run(threshold).await;
     let (mut dump, mut acknowledger) = server.dump(&start, true).await;
-    let insert = "INSERT INTO t SELECT seq, REPEAT('x', 1 << 20) FROM seq_1_to_12";
-    let commit = waiting_commit(&server, insert).await;
+    let insert = format!(
+        "INSERT INTO t SELECT seq, REPEAT('x', 1 << 20) FROM {}",
+        numbers(12)
+    );
+    let commit = waiting_commit(&server, &insert).await;
     let end = next_commit(&mut dump).await;
     let renames = server.rows::<bool>("SELECT 0 /*M!110701 + 1 */").await[0];
     assert_eq!(end.file > start.file, renames);
