@@ -24,6 +24,7 @@ pub(crate) enum Key {
     Node,
     Durability,
     EventScheduler,
+    PreserveGtid,
     SilenceTimeout,
     SwitchTimeout,
     ThlFileSize,
@@ -78,7 +79,7 @@ impl Key {
         Some(match self {
             Self::Topology => "clustered",
             Self::Durability => "quorum",
-            Self::EventScheduler => "true",
+            Self::EventScheduler | Self::PreserveGtid => "true",
             Self::SilenceTimeout => "1500ms",
             Self::SwitchTimeout => "10s",
             Self::ThlFileSize => "100000000",

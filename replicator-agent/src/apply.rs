@@ -1,10 +1,12 @@
 //! The replica's side: committed records into the database, together with their position.
 
-mod ddl;
 mod invoker;
 mod plan;
 mod rows;
 mod session;
+mod shape;
+mod trace;
+mod words;
 
 use crate::agent::{Agent, Applied};
 use crate::server::Server;
@@ -41,7 +43,7 @@ fn blame(agent: &Agent, trouble: Trouble) -> Trouble {
     };
     let seqno = Seqno::after(agent.applied.borrow().seqno());
     Trouble::Lasting(format!(
-        "seqno {seqno} did not apply: {cause}. Remove the cause, then run `replicator {} online`",
+        "seqno {seqno} did not apply: {cause}. Remove the cause or restore this database, then run `replicator {} online`",
         agent.name
     ))
 }
@@ -80,7 +82,11 @@ async fn apply(
         return Ok(());
     };
     let (mut session, mut cursor, incarnation) = opened?;
-    let mut planner = Planner::new(&server.tracking.schema, session.max_packet);
+    let mut planner = Planner::new(
+        &server.tracking.schema,
+        session.target.max_packet,
+        session.keeps_gtids,
+    );
     agent.apply_stage.running();
     loop {
         let next = cursor.next();
@@ -115,6 +121,8 @@ async fn open<'a>(
         .await?;
     let mut session = Session::open(agent, server).await?;
     let position = session.position().await?;
+    // A crash may have come between a commit and the comparison that it asked for.
+    session.execute(&Step::Compare).await?;
     let link = |position: &crate::server::tracking::Position| {
         position
             .link(&agent.fence().directive.history)

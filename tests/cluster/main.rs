@@ -5,14 +5,20 @@
 
 mod support;
 
+mod check;
 mod configuration;
+mod coverage;
 mod crashes;
 mod demo;
+mod errant;
 mod failover;
 mod fencing;
+mod generated;
+mod gtids;
 mod lost_logs;
 mod managers;
 mod obstacles;
+mod operators;
 mod policies;
 mod protection;
 mod replication;

@@ -205,23 +205,21 @@ fn a_conflict_stops_one_applier_at_its_seqno_and_that_node_still_protects_commit
 
 #[test]
 fn what_cannot_be_applied_is_never_skipped() {
-    for (work, message) in [
-        (
-            "SET binlog_format = 'STATEMENT'; INSERT INTO t VALUES (1)",
-            "logged as statements",
-        ),
-        (
-            "XA START 'x'; INSERT INTO t VALUES (1); XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'",
-            "XA",
-        ),
-    ] {
-        let cluster = Cluster::start();
-        cluster.root("db1").run(&format!(
-            "USE app; CREATE TABLE t (id INT PRIMARY KEY); {work}; INSERT INTO t VALUES (2)"
-        ));
-        assert!(wait_for_fault(&cluster, "db2").contains(message));
-        assert_eq!(cluster.app("db2").value::<u32>("SELECT COUNT(*) FROM t"), 0);
-    }
+    let cluster = Cluster::start();
+    let file = cluster.scratch.join("rows.txt");
+    std::fs::write(&file, "1\n").unwrap();
+    cluster
+        .app("db1")
+        .run("CREATE TABLE t (id INT PRIMARY KEY)");
+    let mut client = cluster.client("mariadb", "mysql", "db1");
+    let work = format!(
+        "SET GLOBAL local_infile = ON; SET binlog_format = 'STATEMENT';
+         LOAD DATA LOCAL INFILE '{}' INTO TABLE t; INSERT INTO t VALUES (2)",
+        file.display()
+    );
+    Run::of(client.args(["--local-infile", "app", "-e", &work])).succeeds();
+    assert!(wait_for_fault(&cluster, "db2").contains("LOAD DATA"));
+    assert_eq!(cluster.app("db2").value::<u32>("SELECT COUNT(*) FROM t"), 0);
 }
 
 #[test]
@@ -249,15 +247,13 @@ fn each_node_keeps_its_own_position() {
 }
 
 #[test]
-fn the_applier_obeys_log_slave_updates() {
-    let cluster = Cluster::start();
+fn the_applier_obeys_log_replica_updates() {
+    let cluster = Cluster::planned("sandbox");
+    let variable = cluster.either("log_slave_updates", "log_replica_updates");
+    cluster.sandbox(&format!("up --server-set {variable}=OFF"));
     let my_cnf = cluster.dir.join("db2/my.cnf");
     let settings = std::fs::read_to_string(&my_cnf).unwrap();
-    std::fs::write(
-        &my_cnf,
-        settings.replace("log_slave_updates = OFF", "log_slave_updates = ON"),
-    )
-    .unwrap();
+    std::fs::write(&my_cnf, format!("{settings}\n{variable} = ON\n")).unwrap();
     cluster.sandbox("stop db2 database");
     cluster.sandbox("start db2 database");
     cluster
@@ -266,11 +262,14 @@ fn the_applier_obeys_log_slave_updates() {
     cluster.assert_same_data();
 
     let logs_rows = |node| {
-        let events: Vec<mysql::Row> = cluster.root(node).rows("SHOW MASTER STATUS");
-        let file: String = events[0].get(0).unwrap();
-        let events: Vec<mysql::Row> = cluster
-            .root(node)
-            .rows(&format!("SHOW BINLOG EVENTS IN '{file}'"));
+        let mut root = cluster.root(node);
+        let file: String = root
+            .rows::<mysql::Row>("SHOW BINARY LOGS")
+            .pop()
+            .unwrap()
+            .get(0)
+            .unwrap();
+        let events: Vec<mysql::Row> = root.rows(&format!("SHOW BINLOG EVENTS IN '{file}'"));
         events
             .iter()
             .any(|event| event.get::<String, _>("Info").unwrap().ends_with("(app.t)"))

@@ -1,14 +1,14 @@
 //! Statements whose meaning depends on who ran them.
 //!
 //! The event names that account, but only the server's own replica threads can take it on. Left
-//! alone, `ALTER USER CURRENT_USER` would change the agent's account, and `ALTER EVENT` would make
-//! the agent the event's definer. So the account is written into the text.
+//! alone, `DROP USER CURRENT_USER` would remove the agent's account, and `ALTER EVENT` would make the
+//! agent the event's definer. So the account is written into the text.
 
-use crate::server::dialect::quote_name;
+use super::words::Words;
+use crate::server::dialect::{Dialect, quote_name};
 use bytes::Bytes;
-use std::ops::Range;
 
-pub fn spell_out(text: &Bytes, invoker: Option<(&[u8], &[u8])>) -> Bytes {
+pub fn spell_out(text: &Bytes, invoker: Option<(&[u8], &[u8])>, dialect: Dialect) -> Bytes {
     let Some((user, host)) = invoker else {
         return text.clone();
     };
@@ -17,48 +17,78 @@ pub fn spell_out(text: &Bytes, invoker: Option<(&[u8], &[u8])>) -> Bytes {
     if !host.is_empty() {
         account.extend([&b"@"[..], &quote_name(host)].concat());
     }
-    let words = words(text);
-    let is = |index: usize, any: &[&str]| {
-        let word = words.get(index).map_or(&[][..], |word| &text[word.clone()]);
-        any.iter()
-            .any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
-    };
-    if let (true, Some(event)) = (is(0, &["ALTER"]) && is(1, &["EVENT"]), words.get(1)) {
-        return [
+    let words = Words::of(text);
+    let object = if words.is(1, &["OR"]) { 3 } else { 1 };
+    let spelt = match words.spans.get(1) {
+        Some(event) if words.is(0, &["ALTER"]) && words.is(1, &["EVENT"]) => [
             &text[..event.start],
             b"DEFINER=",
             &account,
             b" ",
             &text[event.start..],
         ]
-        .concat()
-        .into();
-    }
-    let object = if is(1, &["OR"]) { 3 } else { 1 };
-    let about_accounts = is(0, &["GRANT", "REVOKE", "SET"]) || is(object, &["USER", "ROLE"]);
-    let reach = match () {
-        () if about_accounts => words.len(),
-        () if is(0, &["ALTER"]) && is(1, &["DEFINER"]) => 3,
-        () => 0,
+        .concat(),
+        _ if dialect == Dialect::MariaDb
+            && words.is(0, &["CREATE"])
+            && words.is(object, &["ROLE"])
+            && !words.has("WITH") =>
+        {
+            [&text[..], b"\nWITH ADMIN ", &account].concat()
+        }
+        _ if words.is(0, &["GRANT", "REVOKE"])
+            || words.is(object, &["USER", "ROLE", "PASSWORD", "DEFAULT"]) =>
+        {
+            replace_current_user(text, &words, words.spans.len(), &account, dialect)
+        }
+        _ if words.is(0, &["ALTER"]) && words.is(1, &["DEFINER"]) => {
+            replace_current_user(text, &words, 3, &account, dialect)
+        }
+        _ => return text.clone(),
     };
+    spelt.into()
+}
+
+/// `GRANT role TO ...` or its `REVOKE`, as against privileges `ON` something.
+pub fn grants_roles(text: &[u8]) -> bool {
+    let words = Words::of(text);
+    words.is(0, &["GRANT", "REVOKE"]) && !words.has("ON")
+}
+
+/// Among the first `reach` words.
+fn replace_current_user(
+    text: &[u8],
+    words: &Words,
+    reach: usize,
+    account: &[u8],
+    dialect: Dialect,
+) -> Vec<u8> {
     let (mut result, mut copied) = (Vec::new(), 0);
-    for (index, word) in words.iter().enumerate().take(reach) {
-        if is(index, &["CURRENT_USER", "CURRENT_ROLE"]) && word.start >= copied {
-            result.extend([&text[copied..word.start], b" ", &account, b" "].concat());
-            copied = word.end + empty_brackets(&text[word.end..]);
-            // ALTER USER answers OK to a password for CURRENT_USER, logs it, and does not set it.
-            if is(0, &["ALTER"]) && is(index + 1, &["IDENTIFIED"]) {
-                let ends_password = |at: &usize| {
-                    is(*at, &[",", "REQUIRE", "ACCOUNT"])
-                        || (is(*at, &["WITH"]) && *at > index + 2)
-                        || (is(*at, &["PASSWORD"]) && is(at + 1, &["EXPIRE"]))
-                };
-                let next = (index + 2..words.len()).find(ends_password);
-                copied = next.map_or(text.len(), |next| words[next].start);
-            }
+    for (index, word) in words.spans.iter().enumerate().take(reach) {
+        if !words.is(index, &["CURRENT_USER", "CURRENT_ROLE"]) || word.start < copied {
+            continue;
+        }
+        result.extend([&text[copied..word.start], b" ", account, b" "].concat());
+        copied = word.end + empty_brackets(&text[word.end..]);
+        // MariaDB's ALTER USER answers OK to a password for CURRENT_USER, logs it, and does not set it.
+        if dialect == Dialect::MariaDb
+            && words.is(0, &["ALTER"])
+            && words.is(index + 1, &["IDENTIFIED"])
+        {
+            copied = end_of_password(words, index + 2).unwrap_or(text.len());
         }
     }
-    [&result, &text[copied..]].concat().into()
+    [&result, &text[copied..]].concat()
+}
+
+/// Where the clause ends whose word after IDENTIFIED is at `first`.
+fn end_of_password(words: &Words, first: usize) -> Option<usize> {
+    let ends = |at: usize| {
+        words.is(at, &[",", "REQUIRE", "ACCOUNT"])
+            || (words.is(at, &["WITH"]) && at > first)
+            || (words.is(at, &["PASSWORD"]) && words.is(at + 1, &["EXPIRE"]))
+    };
+    let mut later = words.spans.iter().enumerate().skip(first);
+    later.find(|(at, _)| ends(*at)).map(|(_, span)| span.start)
 }
 
 /// The length of a leading `( )`, or 0.
@@ -72,61 +102,12 @@ fn empty_brackets(text: &[u8]) -> usize {
     rest().map_or(0, |rest| text.len() - rest.len())
 }
 
-/// The bare words and commas: those outside quotes and comments.
-fn words(text: &[u8]) -> Vec<Range<usize>> {
-    let in_word = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..);
-    let (mut words, mut at) = (Vec::new(), 0);
-    while let Some(rest @ [first, ..]) = text.get(at..) {
-        let through = |end: &[u8]| {
-            rest.windows(end.len())
-                .position(|w| w == end)
-                .map_or(rest.len(), |at| at + end.len())
-        };
-        at += match rest {
-            [b'\'' | b'"' | b'`', ..] => quoted_length(rest, *first),
-            // The server runs what such a comment holds.
-            [b'/', b'*', b'!', ..] | [b'/', b'*', b'M', b'!', ..] => rest
-                .iter()
-                .take_while(|byte| b"/*M!".contains(byte) || byte.is_ascii_digit())
-                .count(),
-            [b'/', b'*', ..] => through(b"*/"),
-            [b'#', ..] | [b'-', b'-', b' ' | b'\t' | b'\n', ..] => through(b"\n"),
-            _ if in_word(first) => {
-                let length = rest.iter().take_while(|byte| in_word(byte)).count();
-                words.push(at..at + length);
-                length
-            }
-            [b',', ..] => {
-                words.push(at..at + 1);
-                1
-            }
-            _ => 1,
-        };
-    }
-    words
-}
-
-fn quoted_length(text: &[u8], quote: u8) -> usize {
-    let mut at = 1;
-    while let Some(byte) = text.get(at) {
-        at += if *byte == b'\\' && quote != b'`' {
-            2
-        } else {
-            1
-        };
-        if *byte == quote {
-            break;
-        }
-    }
-    at
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn as_bob(text: &'static str) -> String {
-        let spelt = spell_out(&Bytes::from(text), Some((b"b`ob", b"%")));
+        let spelt = spell_out(&Bytes::from(text), Some((b"b`ob", b"%")), Dialect::MariaDb);
         String::from_utf8(spelt.to_vec())
             .unwrap()
             .split_whitespace()
@@ -137,6 +118,10 @@ mod tests {
     #[test]
     fn the_account_is_written_in() {
         for (text, expected) in [
+            (
+                "CREATE ROLE r # why",
+                "CREATE ROLE r # why WITH ADMIN `b``ob`@`%`",
+            ),
             ("drop user current_user ( )", "drop user `b``ob`@`%`"),
             (
                 "ALTER USER CURRENT_USER() IDENTIFIED BY 'x,y'",

@@ -1,55 +1,87 @@
 //! Decides, with no I/O, which statements apply a run of records.
 
 use super::rows::RowBuffer;
-use crate::server::tracking::POSITION_TABLE;
+use super::shape::{Shape, TELLING_EVENTS, shape};
+use crate::server::tracking::{CONSISTENCY_TABLE, POSITION_TABLE};
 use crate::trouble::{Result, Trouble};
 use bytes::Bytes;
-use scheelite_binlog::{Event, EventKind, Query, QueryKind, Splitter};
+use scheelite_binlog::{Event, EventKind, Gtid, Query, QueryKind, Splitter};
 use scheelite_proto::Seqno;
 use scheelite_thl::{Header, Record};
 
 pub enum Step {
     /// Tells the session how the events that follow are laid out.
     Format(Bytes),
+    /// Opens the local transaction that the next `Commit` ends, for this source transaction and
+    /// perhaps more.
+    Begin(Gtid),
+    /// Opens work that commits apart from the position. If the server shows that an earlier attempt
+    /// did it, the steps up to `EndApart` are passed over.
+    BeginApart(Seqno, Gtid, Evidence),
+    EndApart,
     /// Raw events for one `BINLOG` statement.
     Rows(Vec<u8>),
-    Savepoint(Query),
-    /// It commits by itself, so everything before it has been committed.
-    Ddl(Ddl),
+    /// A statement from the binlog, after those that set the variables it reads.
+    Statement(Vec<Vec<u8>>, Box<Query>),
+    /// Begins or ends a transaction inside `BeginApart`.
+    Control(String),
+    /// Undoes what followed `Begin`.
+    Rollback,
     /// Records this position and commits. It follows only whole source transactions.
     Commit(Header),
+    /// The transaction just committed asks replicas to compare a chunk of a table.
+    Compare,
 }
 
-pub struct Ddl {
-    pub seqno: Seqno,
-    pub server_id: u32,
-    pub query: Query,
+/// How to tell that work which commits apart from the position has been done.
+pub enum Evidence {
+    /// It is in the replica's own binlog, perhaps with this text.
+    Logged(Option<Bytes>),
+    Prepared(String),
+    NoLongerPrepared(String),
 }
 
 pub struct Planner {
     tracking_schema: String,
+    /// Each source transaction needs a local one, to keep its GTID.
+    one_by_one: bool,
     splitter: Splitter,
     rows: RowBuffer,
     format: Option<Bytes>,
+    /// The current transaction's first events, until they show its shape.
+    head: Vec<Event>,
+    current: Option<Current>,
+    /// A `Begin` has been planned, and no `Commit` after it.
+    begun: bool,
     /// The last whole transaction that is planned but not yet followed by a commit.
     uncommitted: Option<Header>,
-    /// The current transaction may still have its one DDL statement.
-    expects_ddl: bool,
-    /// The id that the current statement gives to the position table.
-    position_table: Option<u64>,
     steps: Vec<Step>,
 }
 
+struct Current {
+    shape: Shape,
+    gtid: Gtid,
+    /// Inside `BeginApart`.
+    apart: bool,
+    /// For the next statement.
+    variables: Vec<Vec<u8>>,
+    /// The id that the current statement gives to the position table.
+    position_table: Option<u64>,
+    compares: bool,
+}
+
 impl Planner {
-    pub fn new(tracking_schema: &str, max_packet: usize) -> Self {
+    pub fn new(tracking_schema: &str, max_packet: usize, one_by_one: bool) -> Self {
         Self {
             tracking_schema: tracking_schema.to_owned(),
+            one_by_one,
             splitter: Splitter::default(),
             rows: RowBuffer::new(max_packet),
             format: None,
+            head: Vec::new(),
+            current: None,
+            begun: false,
             uncommitted: None,
-            expects_ddl: false,
-            position_table: None,
             steps: Vec::new(),
         }
     }
@@ -57,19 +89,11 @@ impl Planner {
     /// The steps end with a commit unless the records end inside a transaction.
     pub fn plan(&mut self, records: &[Record]) -> Result<Vec<Step>> {
         for record in records {
-            let header = record.header();
             self.splitter.push(record.payload());
             while let Some(event) = self.splitter.next_event()? {
-                self.take(event, header.seqno)?;
+                self.head.push(event);
             }
-            if header.last_fragment {
-                if !self.splitter.is_empty() || self.rows.in_statement() {
-                    return Err(Trouble::lasting(
-                        "the transaction ends in the middle of a statement",
-                    ));
-                }
-                self.uncommitted = Some(header.clone());
-            }
+            self.take_events(record.header())?;
         }
         if records
             .last()
@@ -80,20 +104,112 @@ impl Planner {
         Ok(std::mem::take(&mut self.steps))
     }
 
-    fn take(&mut self, event: Event, seqno: Seqno) -> Result<()> {
-        match event.kind() {
-            EventKind::FormatDescription if self.format.as_ref() != Some(event.bytes()) => {
-                self.commit();
-                self.format = Some(event.bytes().clone());
-                self.steps.push(Step::Format(event.bytes().clone()));
+    fn take_events(&mut self, header: &Header) -> Result<()> {
+        let mut current = match self.current.take() {
+            Some(current) => current,
+            None if header.last_fragment || self.head.len() >= TELLING_EVENTS => {
+                self.open(header)?
             }
-            EventKind::Gtid => self.expects_ddl = event.is_ddl_group(),
-            EventKind::TableMap => self.table_map(event)?,
-            EventKind::Rows => self.row_event(event)?,
-            EventKind::Query => self.query(&event, seqno)?,
-            EventKind::FormatDescription | EventKind::Annotation | EventKind::Xid => {}
-            EventKind::XaPrepare => return Err(xa()),
-            EventKind::StatementContext => return Err(statement_format()),
+            None => return Ok(()),
+        };
+        for event in std::mem::take(&mut self.head) {
+            self.take(&mut current, event)?;
+        }
+        if header.last_fragment {
+            return self.close(&current, header);
+        }
+        self.current = Some(current);
+        Ok(())
+    }
+
+    fn open(&mut self, header: &Header) -> Result<Current> {
+        let (shape, gtid) = shape(&self.head, header.last_fragment)?;
+        let format = self
+            .head
+            .first()
+            .map(Event::bytes)
+            .filter(|format| Some(*format) != self.format.as_ref())
+            .cloned();
+        if shape != Shape::Rows || format.is_some() {
+            self.commit();
+        }
+        if let Some(format) = format {
+            self.format = Some(format.clone());
+            self.steps.push(Step::Format(format));
+        }
+        let text = || {
+            self.head
+                .iter()
+                .find_map(|event| Some(event.query().ok()?.text))
+        };
+        let (evidence, opening) = match &shape {
+            Shape::Rows | Shape::Alone | Shape::Nothing => (None, None),
+            Shape::Ddl => (Some(Evidence::Logged(text())), None),
+            Shape::Apart => (Some(Evidence::Logged(None)), Some("BEGIN".to_owned())),
+            Shape::XaPrepare(xid) => (
+                Some(Evidence::Prepared(xid.clone())),
+                Some(format!("XA START {xid}")),
+            ),
+            Shape::XaOutcome(xid) => (Some(Evidence::NoLongerPrepared(xid.clone())), None),
+        };
+        let apart = evidence.is_some();
+        self.steps.extend(
+            evidence.map(|evidence| Step::BeginApart(header.seqno, gtid.clone(), evidence)),
+        );
+        self.steps.extend(opening.map(Step::Control));
+        Ok(Current {
+            shape,
+            gtid,
+            apart,
+            variables: Vec::new(),
+            position_table: None,
+            compares: false,
+        })
+    }
+
+    fn close(&mut self, current: &Current, header: &Header) -> Result<()> {
+        if !self.splitter.is_empty() || self.rows.in_statement() {
+            return Err(Trouble::lasting(
+                "the transaction ends in the middle of a statement",
+            ));
+        }
+        if current.apart {
+            self.push(Step::EndApart);
+        }
+        self.uncommitted = Some(header.clone());
+        if current.shape != Shape::Rows || self.one_by_one || current.compares {
+            self.commit();
+        }
+        if current.compares {
+            self.steps.push(Step::Compare);
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, current: &mut Current, event: Event) -> Result<()> {
+        match event.kind() {
+            EventKind::TableMap => self.table_map(current, event)?,
+            EventKind::Rows => self.row_event(current, event)?,
+            EventKind::Query => self.query(current, event.query()?),
+            EventKind::StatementContext => current.variables.push(event.context_statement()?),
+            EventKind::Xid if current.apart && current.shape == Shape::Apart => {
+                self.push(Step::Control("COMMIT".into()))
+            }
+            EventKind::XaPrepare => {
+                let prepare = event.xa_prepare()?;
+                let xid = prepare.xid;
+                let sql = if prepare.one_phase {
+                    format!("XA COMMIT {xid} ONE PHASE")
+                } else {
+                    format!("XA PREPARE {xid}")
+                };
+                self.push(Step::Control(sql));
+            }
+            EventKind::FormatDescription
+            | EventKind::Gtid
+            | EventKind::Annotation
+            | EventKind::Ignorable
+            | EventKind::Xid => {}
             other => {
                 return Err(Trouble::Lasting(format!(
                     "this version cannot apply a {other:?} event"
@@ -103,11 +219,13 @@ impl Planner {
         Ok(())
     }
 
-    fn table_map(&mut self, event: Event) -> Result<()> {
-        self.expects_ddl = false;
+    fn table_map(&mut self, current: &mut Current, event: Event) -> Result<()> {
+        self.begin(current);
         let map = event.table_map()?;
-        if map.schema == self.tracking_schema && map.table == POSITION_TABLE {
-            self.position_table = Some(map.table_id);
+        let tracked = map.schema == self.tracking_schema;
+        current.compares |= tracked && map.table == CONSISTENCY_TABLE;
+        if tracked && map.table == POSITION_TABLE {
+            current.position_table = Some(map.table_id);
         } else {
             self.rows.map_table(event);
         }
@@ -115,63 +233,57 @@ impl Planner {
     }
 
     /// Each node keeps its own position, so changes to that table are passed over.
-    fn row_event(&mut self, event: Event) -> Result<()> {
+    fn row_event(&mut self, current: &mut Current, event: Event) -> Result<()> {
         let rows = event.rows()?;
-        if Some(rows.table_id) != self.position_table {
+        if Some(rows.table_id) != current.position_table {
             self.steps.extend(self.rows.add(event)?.map(Step::Rows));
         }
         if rows.ends_statement {
             self.rows.end_statement()?;
-            self.position_table = None;
+            current.position_table = None;
         }
         Ok(())
     }
 
-    fn query(&mut self, event: &Event, seqno: Seqno) -> Result<()> {
-        let query = event.query()?;
+    fn query(&mut self, current: &mut Current, query: Query) {
+        let control = || Step::Control(String::from_utf8_lossy(&query.text).into_owned());
         match query.kind() {
+            _ if current.shape == Shape::Nothing => {}
+            QueryKind::Commit | QueryKind::Rollback if current.apart => self.push(control()),
+            QueryKind::Rollback => self.push(Step::Rollback),
             QueryKind::Begin | QueryKind::Commit => {}
-            QueryKind::Savepoint => {
-                self.steps.extend(self.rows.take().map(Step::Rows));
-                self.steps.push(Step::Savepoint(query));
-            }
-            QueryKind::Xa => return Err(xa()),
-            QueryKind::Rollback => {
-                return Err(Trouble::lasting(
-                    "this version cannot apply a transaction that ends in ROLLBACK",
+            QueryKind::Xa if query.text.starts_with(b"XA START") => {}
+            QueryKind::Xa => self.push(control()),
+            QueryKind::Savepoint | QueryKind::Other => {
+                self.begin(current);
+                self.push(Step::Statement(
+                    std::mem::take(&mut current.variables),
+                    Box::new(query),
                 ));
+                if current.shape == Shape::Ddl && std::mem::take(&mut current.apart) {
+                    self.push(Step::EndApart);
+                }
             }
-            QueryKind::Other if query.context.two_phase_alter().is_some() => {
-                return Err(Trouble::lasting(
-                    "this version cannot apply an ALTER logged under binlog_alter_two_phase",
-                ));
-            }
-            QueryKind::Other if std::mem::take(&mut self.expects_ddl) => {
-                self.commit();
-                self.steps.push(Step::Ddl(Ddl {
-                    seqno,
-                    server_id: event.server_id(),
-                    query,
-                }));
-            }
-            QueryKind::Other => return Err(statement_format()),
         }
-        Ok(())
     }
 
-    /// Only where the current transaction has planned nothing yet, or has ended.
-    fn commit(&mut self) {
+    fn begin(&mut self, current: &Current) {
+        if !current.apart && !std::mem::replace(&mut self.begun, true) {
+            self.steps.push(Step::Begin(current.gtid.clone()));
+        }
+    }
+
+    /// Only between statements.
+    fn push(&mut self, step: Step) {
         self.steps.extend(self.rows.take().map(Step::Rows));
-        self.steps.extend(self.uncommitted.take().map(Step::Commit));
+        self.steps.push(step);
     }
-}
 
-fn xa() -> Trouble {
-    Trouble::lasting("this version cannot apply a prepared XA transaction")
-}
-
-fn statement_format() -> Trouble {
-    Trouble::lasting(
-        "this version cannot apply changes logged as statements; sessions must use binlog_format=ROW",
-    )
+    /// Only between transactions.
+    fn commit(&mut self) {
+        if let Some(last) = self.uncommitted.take() {
+            self.push(Step::Commit(last));
+            self.begun = false;
+        }
+    }
 }

@@ -1,120 +1,210 @@
 //! The applier's connection, which carries out planned steps.
 
-use super::ddl::{self, Trace};
 use super::invoker;
-use super::plan::{Ddl, Step};
+use super::plan::{Evidence, Step};
+use super::trace::{Trace, trace};
 use crate::agent::Agent;
-use crate::server::{self, Server, dialect, tracking::Position};
+use crate::server::dialect::{self, Dialect};
+use crate::server::replay::{self, Target};
+use crate::server::{self, Server, tracking::Position};
 use crate::trouble::{Result, Trouble};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use mysql_async::{Conn, prelude::Queryable};
-use scheelite_binlog::Query;
+use scheelite_binlog::{Gtid, Query, QueryKind};
+use scheelite_proto::{BinlogPosition, Seqno};
 
 pub struct Session<'a> {
     agent: &'a Agent,
     server: &'a Server,
     conn: Conn,
-    /// The server's `log_replica_updates`, which other readers of its binlog rely on.
-    logged: bool,
-    pub max_packet: usize,
+    pub target: Target,
+    /// The server logs what it applies, and each transaction keeps its source's GTID.
+    pub keeps_gtids: bool,
     in_transaction: bool,
+    /// Inside `BeginApart`: how much of that work an earlier attempt did.
+    apart: Option<(Trace, Gtid)>,
 }
 
 impl<'a> Session<'a> {
     pub async fn open(agent: &'a Agent, server: &'a Server) -> Result<Self> {
         let mut conn = server.position_session().await?;
-        let settings = conn.query_first(dialect::APPLIER_SETTINGS).await?;
-        let (logged, max_packet) =
+        let dialect = Dialect::of(&conn);
+        let settings = conn.query_first(replay::describe_target(dialect)).await?;
+        let (server_id, logs_updates, uses_gtids, max_packet) =
             settings.ok_or_else(|| Trouble::passing("the server did not tell its settings"))?;
-        Ok(Self {
+        let target = Target {
+            dialect,
+            server_id,
+            logs_updates,
+            uses_gtids,
+            max_packet,
+        };
+        let keeps_gtids = logs_updates && uses_gtids && agent.config.preserve_gtid;
+        let mut session = Self {
             agent,
             server,
             conn,
-            logged,
-            max_packet,
+            target,
+            keeps_gtids,
             in_transaction: false,
-        })
+            apart: None,
+        };
+        session.run(target.prepare_session()).await?;
+        Ok(session)
     }
 
     pub async fn position(&mut self) -> Result<Option<Position>> {
-        self.server.tracking.position(&mut self.conn).await
+        let position = self.server.tracking.position(&mut self.conn).await?;
+        self.server.tracking.ensure_exact(&mut self.conn).await?;
+        Ok(position)
     }
 
     pub async fn execute(&mut self, step: &Step) -> Result<()> {
         match step {
-            Step::Format(event) => self.send_events(event).await,
-            Step::Rows(events) => {
-                self.begin().await?;
-                self.send_events(events).await
+            Step::EndApart => {
+                self.apart = None;
+                self.run(self.target.unlogged()).await
             }
-            Step::Savepoint(query) => {
-                self.begin().await?;
-                self.conn.query_drop(query.context.set_statement()).await?;
-                self.conn.query_drop(&query.text[..]).await?;
-                Ok(self.conn.query_drop(dialect::PLAIN_CONTEXT).await?)
+            _ if matches!(self.apart, Some((Trace::Ran, _))) => Ok(()),
+            Step::Format(event) => {
+                self.send_events(event).await?;
+                self.run(self.target.unlogged()).await
             }
-            Step::Ddl(ddl) => self.apply_ddl(ddl).await,
+            Step::Begin(source) => self.begin(source).await,
+            Step::BeginApart(seqno, source, evidence) => {
+                self.begin_apart(*seqno, source, evidence).await
+            }
+            Step::Rows(events) => self.send_events(events).await,
+            Step::Statement(variables, query) => self.replay(variables, query).await,
+            Step::Control(sql) => self.run(sql).await,
+            Step::Rollback => self.end("ROLLBACK").await,
             Step::Commit(last) => {
-                self.begin().await?;
                 self.server
                     .tracking
                     .set_position(&mut self.conn, Some(&last.into()))
                     .await?;
-                self.in_transaction = false;
-                Ok(self.conn.query_drop("COMMIT").await?)
+                self.end("COMMIT").await
             }
+            Step::Compare => crate::check::on_marker(&mut self.conn, &self.server.tracking).await,
         }
     }
 
-    async fn begin(&mut self) -> Result<()> {
-        if !std::mem::replace(&mut self.in_transaction, true) {
-            self.conn.query_drop(dialect::begin(self.logged)).await?;
+    async fn run(&mut self, sql: impl AsRef<[u8]>) -> Result<()> {
+        Ok(self.conn.query_drop(sql.as_ref()).await?)
+    }
+
+    async fn begin(&mut self, source: &Gtid) -> Result<()> {
+        self.in_transaction = true;
+        if self.target.logs_updates {
+            self.run(format!(
+                "{}; BEGIN",
+                self.target.logged(source, self.keeps_gtids)
+            ))
+            .await
+        } else {
+            self.run("BEGIN").await
         }
-        Ok(())
+    }
+
+    async fn end(&mut self, how: &str) -> Result<()> {
+        match std::mem::take(&mut self.in_transaction) {
+            true if self.target.logs_updates => {
+                self.run(format!("{how}; {}", self.target.unlogged())).await
+            }
+            true => self.run(how).await,
+            false => Ok(()),
+        }
     }
 
     async fn send_events(&mut self, events: &[u8]) -> Result<()> {
         let mut statement = String::from("BINLOG '");
         STANDARD.encode_string(events, &mut statement);
         statement.push('\'');
-        Ok(self.conn.query_drop(statement).await?)
+        self.run(statement).await
     }
 
-    /// DDL commits apart from the position. It is therefore logged, after a note of where the local
-    /// binlog ended, and that binlog tells a later attempt whether it has run.
-    async fn apply_ddl(&mut self, ddl: &Ddl) -> Result<()> {
+    /// Such work is always logged, after a note of where the local binlog ended. If the note is
+    /// there already, an earlier attempt may have done the work.
+    async fn begin_apart(
+        &mut self,
+        seqno: Seqno,
+        source: &Gtid,
+        evidence: &Evidence,
+    ) -> Result<()> {
         let tracking = &self.server.tracking;
-        let text = invoker::spell_out(&ddl.query.text, ddl.query.context.invoker());
-        let trace = match tracking.ddl_intent(&mut self.conn, ddl.seqno).await? {
-            Some(from) => {
-                let dir = self.agent.server_files().await?.binlog_dir;
-                let (server_id, text) = (ddl.server_id, text.clone());
-                tokio::task::spawn_blocking(move || ddl::trace(&dir, &from, server_id, &text))
-                    .await??
-            }
+        let done = match tracking.ddl_intent(&mut self.conn, seqno).await? {
+            Some(from) => self.examine(from, evidence).await?,
             None => {
-                self.conn.query_drop(dialect::OWN_SESSION).await?;
                 let end = server::binlog_end(&mut self.conn).await?;
-                tracking
-                    .set_ddl_intent(&mut self.conn, ddl.seqno, &end)
-                    .await?;
+                tracking.set_ddl_intent(&mut self.conn, seqno, &end).await?;
                 Trace::Absent
             }
         };
-        let mut harmless = vec![ddl.query.error_code];
-        match trace {
-            Trace::Ran => return Ok(()),
-            Trace::PartlyDropped => harmless.extend(dialect::ALREADY_DROPPED),
-            Trace::Absent => {}
+        self.apart = Some((done, source.clone()));
+        if done == Trace::Ran {
+            Ok(())
+        } else {
+            self.log_apart(source).await
         }
-        self.conn.query_drop(dialect::log_as(ddl.server_id)).await?;
-        self.enter_context(&ddl.query).await?;
-        dialect::tolerate(self.conn.query_drop(&text[..]).await, &harmless)?;
-        Ok(self.conn.query_drop(dialect::PLAIN_CONTEXT).await?)
     }
 
-    async fn enter_context(&mut self, query: &Query) -> Result<()> {
-        if let Some(schema) = &query.schema {
+    async fn log_apart(&mut self, source: &Gtid) -> Result<()> {
+        // Under a GTID of its own, MySQL's DDL would look like an errant write to other tools.
+        let keep_gtid = self.keeps_gtids || self.target.dialect == Dialect::MySql;
+        self.run(self.target.logged(source, keep_gtid)).await
+    }
+
+    async fn examine(&mut self, from: BinlogPosition, evidence: &Evidence) -> Result<Trace> {
+        let verdict = |done| if done { Trace::Ran } else { Trace::Absent };
+        let text = match evidence {
+            Evidence::NoLongerPrepared(xid) => return Ok(verdict(!self.is_prepared(xid).await?)),
+            Evidence::Prepared(xid) if self.is_prepared(xid).await? => return Ok(Trace::Ran),
+            Evidence::Prepared(_) if self.target.dialect == Dialect::MariaDb => {
+                return Ok(Trace::Absent);
+            }
+            // MySQL logs XA COMMIT ... ONE PHASE in the same shape, and that leaves nothing prepared.
+            Evidence::Prepared(_) => None,
+            Evidence::Logged(text) => text.clone(),
+        };
+        let (dir, target) = (self.agent.server_files().await?.binlog_dir, self.target);
+        tokio::task::spawn_blocking(move || trace(&dir, &from, &target, text.as_deref())).await?
+    }
+
+    async fn is_prepared(&mut self, xid: &str) -> Result<bool> {
+        let rows = self.conn.query(self.target.prepared_xids()).await?;
+        Ok(rows
+            .into_iter()
+            .filter_map(|row| self.target.spell_xid(row))
+            .any(|found| found.eq_ignore_ascii_case(xid)))
+    }
+
+    async fn replay(&mut self, variables: &[Vec<u8>], query: &Query) -> Result<()> {
+        let text = invoker::spell_out(&query.text, query.context.invoker(), self.target.dialect);
+        let needs_roles = self.target.dialect == Dialect::MariaDb && invoker::grants_roles(&text);
+        let roles = if needs_roles {
+            self.conn.query(replay::FOREIGN_ROLES).await?
+        } else {
+            Vec::new()
+        };
+        self.change_roles(replay::BORROW_ROLE, &roles).await?;
+        let outcome = self.run_in_context(variables, query, &text).await;
+        let restored = self.run(replay::PLAIN_CONTEXT).await;
+        outcome
+            .and(restored)
+            .and(self.change_roles(replay::RETURN_ROLE, &roles).await)
+    }
+
+    async fn run_in_context(
+        &mut self,
+        variables: &[Vec<u8>],
+        query: &Query,
+        text: &[u8],
+    ) -> Result<()> {
+        if let Some(schema) = query
+            .schema
+            .as_ref()
+            .filter(|_| query.kind() != QueryKind::Savepoint)
+        {
             // A session keeps its default schema even after someone else has dropped it.
             let outcome = self
                 .conn
@@ -122,6 +212,39 @@ impl<'a> Session<'a> {
                 .await;
             dialect::tolerate(outcome, &[dialect::UNKNOWN_DATABASE])?;
         }
-        Ok(self.conn.query_drop(query.context.set_statement()).await?)
+        for variable in variables {
+            self.run(variable).await?;
+        }
+        self.run(query.context.set_statement()).await?;
+        let outcome = self.conn.query_drop(text).await;
+        match (outcome, query.error_code) {
+            (outcome, 0) if matches!(self.apart, Some((Trace::PartlyDropped, _))) => {
+                Ok(dialect::tolerate(outcome, &dialect::ALREADY_DROPPED)?)
+            }
+            (outcome, 0) => Ok(outcome?),
+            // It stopped half-way on the source, and must stop at the same place here.
+            (Ok(()), expected) => Err(Trouble::Lasting(format!(
+                "the statement ended with error {expected} on its source and succeeded here, so the data may differ"
+            ))),
+            (outcome, expected) => Ok(dialect::tolerate(outcome, &[expected])?),
+        }
+    }
+
+    /// MariaDB lets only a role's administrators grant it, whatever their other privileges. So the
+    /// agent becomes one for the length of the statement, unlogged.
+    async fn change_roles(&mut self, statement: &str, roles: &[String]) -> Result<()> {
+        let Some((_, source)) = self.apart.clone().filter(|_| !roles.is_empty()) else {
+            return Ok(());
+        };
+        self.run(self.target.unlogged()).await?;
+        for role in roles {
+            self.conn.exec_drop(statement, (role,)).await?;
+        }
+        self.run(replay::RELOAD_ROLES).await?;
+        if statement == replay::BORROW_ROLE {
+            self.log_apart(&source).await
+        } else {
+            Ok(())
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The harness: a [`Cluster`] to operate, a [`Ledger`] that writes to it, and ways to wait.
 
+mod applier;
 mod cctrl;
 mod cluster;
 mod history;

@@ -1,0 +1,132 @@
+//! The applier's statements, on each family of servers.
+
+use super::dialect::Dialect;
+use scheelite_binlog::{Gtid, GtidId};
+
+/// What the applier needs to know of its server.
+#[derive(Debug, Clone, Copy)]
+pub struct Target {
+    pub dialect: Dialect,
+    pub server_id: u32,
+    /// `log_replica_updates`, which other readers of the binlog rely on.
+    pub logs_updates: bool,
+    pub uses_gtids: bool,
+    pub max_packet: usize,
+}
+
+/// Undoes what a replayed statement's context changed, and that the agent's own statements rely on.
+pub const PLAIN_CONTEXT: &str = "SET NAMES utf8mb4, SESSION sql_mode = 'STRICT_ALL_TABLES', \
+    time_zone = '+00:00', timestamp = DEFAULT, sql_auto_is_null = 0";
+
+/// The roles that the session's account could not grant.
+pub const FOREIGN_ROLES: &str = "SELECT user FROM mysql.user WHERE is_role = 'Y' AND user <> 'PUBLIC' \
+    AND user NOT IN (SELECT role FROM mysql.roles_mapping WHERE CONCAT(user, '@', host) = CURRENT_USER())";
+pub const BORROW_ROLE: &str = "INSERT INTO mysql.roles_mapping \
+    SELECT host, user, ?, 'Y' FROM mysql.global_priv WHERE CONCAT(user, '@', host) = CURRENT_USER()";
+pub const RETURN_ROLE: &str =
+    "DELETE FROM mysql.roles_mapping WHERE role = ? AND CONCAT(user, '@', host) = CURRENT_USER()";
+pub const RELOAD_ROLES: &str = "FLUSH LOCAL PRIVILEGES";
+
+/// Gives the fields of a [`Target`] after its dialect.
+pub fn describe_target(dialect: Dialect) -> &'static str {
+    match dialect {
+        Dialect::MariaDb => {
+            "SELECT @@global.server_id, @@log_slave_updates, TRUE, @@max_allowed_packet"
+        }
+        Dialect::MySql => {
+            "SELECT @@server_id, @@log_replica_updates, @@gtid_mode LIKE 'ON%', @@max_allowed_packet"
+        }
+    }
+}
+
+impl Target {
+    /// A prepared XA transaction must leave the session, and must hold no gap locks meanwhile.
+    pub fn prepare_session(&self) -> String {
+        let detach = match self.dialect {
+            Dialect::MariaDb => "pseudo_slave_mode = 1, binlog_alter_two_phase = 0",
+            Dialect::MySql => "xa_detach_on_prepare = 1, sql_generate_invisible_primary_key = 0",
+        };
+        format!(
+            "SET SESSION {detach}, binlog_format = 'ROW', binlog_row_image = 'FULL'; \
+             SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"
+        )
+    }
+
+    /// Keeps what follows out of the binlog. Only outside a transaction.
+    pub fn unlogged(&self) -> &'static str {
+        match self.dialect {
+            Dialect::MariaDb => "SET SESSION sql_log_bin = 0",
+            // A format description, and a GTID that has been used, both leave gtid_next unusable.
+            Dialect::MySql => "SET gtid_next = 'AUTOMATIC'; SET SESSION sql_log_bin = 0",
+        }
+    }
+
+    /// Logs the next transaction so that it shows as replicated, as the server's own replication
+    /// would, and under its source's GTID if `keep_gtid`.
+    pub fn logged(&self, source: &Gtid, keep_gtid: bool) -> String {
+        let mut sql = format!("{}; SET SESSION sql_log_bin = 1", self.unlogged());
+        match (self.dialect, &source.id) {
+            (
+                Dialect::MariaDb,
+                GtidId::MariaDb {
+                    domain,
+                    server,
+                    sequence,
+                },
+            ) => {
+                let foreign = if *server == self.server_id {
+                    !server
+                } else {
+                    *server
+                };
+                sql += &format!(", server_id = {foreign}");
+                if keep_gtid {
+                    sql += &format!(", gtid_domain_id = {domain}, gtid_seq_no = {sequence}");
+                }
+            }
+            (_, id) => {
+                let committed = source.original_commit_micros.unwrap_or(1);
+                sql += &format!(", original_commit_timestamp = {committed}");
+                // After a restore the server may know a GTID whose changes it lacks, and would skip them.
+                if let (GtidId::MySql(id), true) = (id, keep_gtid && self.uses_gtids) {
+                    sql += &format!(
+                        "; SET gtid_next = IF(GTID_SUBSET('{id}', @@global.gtid_executed), 'AUTOMATIC', '{id}')"
+                    );
+                }
+            }
+        }
+        sql
+    }
+
+    /// Whether a transaction in this server's binlog was logged through [`Self::logged`].
+    pub fn replayed(&self, gtid: &Gtid) -> bool {
+        match gtid.id {
+            GtidId::MariaDb { server, .. } => server != self.server_id,
+            _ => gtid.replicated,
+        }
+    }
+
+    /// Lists the prepared XA transactions: format id, the two lengths, and the bytes.
+    pub fn prepared_xids(&self) -> &'static str {
+        match self.dialect {
+            Dialect::MariaDb => "XA RECOVER",
+            Dialect::MySql => "XA RECOVER CONVERT XID",
+        }
+    }
+
+    /// A row of [`Self::prepared_xids`] as the binlog spells it, but for letter case.
+    pub fn spell_xid(
+        &self,
+        (format, first, _, data): (i64, usize, usize, Vec<u8>),
+    ) -> Option<String> {
+        let digits = match self.dialect {
+            Dialect::MariaDb => hex::encode(data),
+            Dialect::MySql => String::from_utf8(data)
+                .ok()?
+                .trim_start_matches("0x")
+                .to_owned(),
+        };
+        let (global, branch) = digits.split_at_checked(first.checked_mul(2)?)?;
+        Some(format!("X'{global}',X'{branch}',{format}"))
+    }
+}

@@ -1,0 +1,33 @@
+//! Stopping a replica's applier at the worst moment: its work is done, and its position not recorded.
+
+use super::{Cluster, Session};
+
+impl Cluster {
+    /// The applier gets as far as the position of the next transaction, until the session ends.
+    #[track_caller]
+    pub fn block_position(&self, node: &str) -> Session {
+        self.wait_until_caught_up(node);
+        let mut blocker = self.root(node);
+        blocker.run("BEGIN; SELECT * FROM tungsten_alpha.trep_commit_seqno FOR UPDATE");
+        blocker
+    }
+
+    /// Kills `process` once the applier has got there, and starts it again.
+    #[track_caller]
+    pub fn kill_before_position(&self, node: &str, process: &str, blocker: Session) {
+        let waiting = "info LIKE 'UPDATE tungsten_alpha.trep_commit_seqno%'";
+        self.wait_for_session(node, waiting);
+        self.sandbox(&format!("kill {node} {process}"));
+        if process == "agent" {
+            // Left alone, the dead agent's statement would complete when the lock is released.
+            let mut root = self.root(node);
+            for id in root.rows::<u64>(&format!(
+                "SELECT id FROM information_schema.processlist WHERE {waiting}"
+            )) {
+                let _ = root.try_run(&format!("KILL {id}"));
+            }
+        }
+        drop(blocker);
+        self.sandbox(&format!("start {node} {process}"));
+    }
+}
