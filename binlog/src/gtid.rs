@@ -1,11 +1,11 @@
 //! The event that opens each transaction, and the global identifier in it.
 
-use crate::format::Family;
 use crate::{Error, Event, EventKind, Fault, xa};
 use mysql_common::io::ParseBuf;
 use mysql_common::misc::read_varlen_uint;
 use mysql_common::packets::Tag;
 
+const MARIADB_GTID: u8 = 162;
 const MYSQL_GTID: u8 = 33;
 const MYSQL_ANONYMOUS: u8 = 34;
 const MYSQL_TAGGED: u8 = 42;
@@ -72,9 +72,11 @@ impl Event {
     }
 
     fn gtid_flags(&self) -> Result<Option<u8>, Fault> {
-        self.parse(EventKind::Gtid, "GTID event", |body| match self.family() {
-            Family::MariaDb => body.get(flag::OFFSET).copied().map(Some),
-            Family::MySql => Some(None),
+        self.parse(EventKind::Gtid, "GTID event", |body| {
+            match self.header().code {
+                MARIADB_GTID => body.get(flag::OFFSET).copied().map(Some),
+                _ => Some(None),
+            }
         })
     }
 }
