@@ -6,6 +6,7 @@ pub mod dialect;
 pub mod monitor;
 pub mod preflight;
 pub mod process;
+pub mod replay;
 pub mod steward;
 pub mod tracking;
 

@@ -96,24 +96,6 @@ pub fn binlog_status(conn: &mysql_async::Conn) -> &'static str {
     }
 }
 
-macro_rules! plain_context {
-    () => {
-        "SET NAMES utf8mb4, SESSION sql_mode = 'STRICT_ALL_TABLES', time_zone = '+00:00', \
-         timestamp = DEFAULT, sql_auto_is_null = 0"
-    };
-}
-
-/// Undoes what a replayed statement's context changed.
-pub const PLAIN_CONTEXT: &str = plain_context!();
-
-/// Unlogged, and independent of the server's defaults.
-pub const OWN_SESSION: &str = concat!(
-    plain_context!(),
-    ", sql_log_bin = 0, autocommit = 1, completion_type = 'NO_CHAIN', max_statement_time = 0, \
-     sql_safe_updates = 0, binlog_annotate_row_events = 0, idle_transaction_timeout = 0, \
-     idle_write_transaction_timeout = 0, idle_readonly_transaction_timeout = 0"
-);
-
 /// While `SET GLOBAL read_only` waits it holds up every new write, so it must give up soon.
 pub const ADMIN_SESSION: &str = "SET SESSION lock_wait_timeout = 2";
 
@@ -121,7 +103,6 @@ pub const HEARTBEAT_SESSION: &str = "SET SESSION sql_log_bin = 1, binlog_format 
     binlog_row_image = 'FULL', innodb_lock_wait_timeout = 10, lock_wait_timeout = 10";
 
 pub const FILES: &str = "SELECT @@log_bin_basename, @@log_bin_index, @@pid_file, @@datadir";
-pub const APPLIER_SETTINGS: &str = "SELECT @@log_slave_updates, @@max_allowed_packet";
 
 /// Semi-sync compares file names as text, and stops waiting when the number gets a seventh digit.
 pub const LAST_SAFE_BINLOG: u64 = 999_900;
@@ -191,16 +172,6 @@ pub fn set_read_only(on: bool) -> String {
 
 pub fn set_scheduler(on: bool) -> String {
     format!("SET GLOBAL event_scheduler = {}", u8::from(on))
-}
-
-/// `sql_log_bin` cannot change once a transaction has begun.
-pub fn begin(logged: bool) -> String {
-    format!("SET SESSION sql_log_bin = {}; BEGIN", u8::from(logged))
-}
-
-/// Logs what follows under the source's server id, as the server's own replication would.
-pub fn log_as(server_id: u32) -> String {
-    format!("SET SESSION sql_log_bin = 1, server_id = {server_id}")
 }
 
 pub fn quote_name(name: &[u8]) -> Vec<u8> {

@@ -16,7 +16,6 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
         ("rpl_semi_sync_master_wait_no_slave", "ON"),
         // With this on, crash recovery may remove acknowledged transactions from the binlog.
         ("rpl_semi_sync_slave_enabled", "OFF"),
-        ("log_bin_compress", "OFF"),
         ("encrypt_binlog", "OFF"),
         ("binlog_alter_two_phase", "OFF"),
         // IDEMPOTENT would hide a replica that differs.
