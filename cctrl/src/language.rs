@@ -5,6 +5,7 @@ mod complete;
 mod help;
 mod parse;
 mod pattern;
+mod scope;
 mod script;
 mod table;
 #[cfg(test)]

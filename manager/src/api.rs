@@ -1,5 +1,6 @@
 //! The manager's gRPC services: unpack, call, pack.
 
+mod check;
 mod execute;
 mod view;
 mod wait;

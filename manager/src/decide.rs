@@ -3,6 +3,7 @@
 
 pub mod candidate;
 pub mod command;
+pub mod errant;
 pub mod health;
 mod primary;
 mod protection;
@@ -75,6 +76,7 @@ pub fn decide(situation: &Situation, leader: &NodeName) -> Verdict {
     upkeep::resume(situation, &mut verdict);
     protection::tell_the_truth(situation, primary, &mut verdict);
     primary::open(situation, primary, &mut verdict);
+    errant::notice(situation, &mut verdict);
     upkeep::mind_replicas(situation, &mut verdict);
     upkeep::place_leader(situation, primary, leader, &mut verdict);
     verdict

@@ -117,6 +117,7 @@ impl State {
             replicator_online: member.replicator_online,
             restarts: member.restarts,
             led: member.led,
+            accepted: member.accepted,
         };
         Directive {
             revision: self.revision,

@@ -1,6 +1,6 @@
 //! What operators ask of a manager, and what they hear back.
 
-use crate::{NodeName, OperationId, Policy};
+use crate::{NodeName, OperationId, Policy, Scope};
 use std::time::Duration;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,6 +24,8 @@ pub enum Command {
     Switch(Option<NodeName>),
     Failover(Option<NodeName>),
     Heartbeat,
+    /// Compare the replicas' tables with the primary's.
+    Check(Scope),
     Wait(Condition, Duration),
 }
 

@@ -42,6 +42,8 @@ pub struct Duty {
     /// The reign whose writes this node's database holds. Until the node has rejoined, its position
     /// is in its binlog and not in the tracking table, so it applies nothing.
     pub led: Option<Generation>,
+    /// The id of the errant writes that an operator last accepted.
+    pub accepted: Option<u64>,
 }
 
 /// The managers' acceptance of one agent's stored state.

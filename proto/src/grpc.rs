@@ -1,5 +1,6 @@
 //! The gRPC contracts, their conversion to the vocabulary, and how programs connect.
 
+mod check;
 mod commands;
 mod messages;
 mod transport;

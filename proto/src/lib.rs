@@ -3,6 +3,7 @@
 //! Many of these types are stored (in the Raft store and the agent's state file) in their serde
 //! form, so renaming a field or a variant changes a file format.
 
+mod check;
 mod command;
 mod directive;
 #[cfg(feature = "grpc")]
@@ -15,6 +16,7 @@ mod report;
 mod states;
 mod view;
 
+pub use check::*;
 pub use command::*;
 pub use directive::*;
 pub use history::*;

@@ -34,6 +34,7 @@ pub struct AgentReport {
     /// The agent was asked to end.
     pub stopping: bool,
     pub uptime_millis: u64,
+    pub errant: Option<Errant>,
 }
 
 impl AgentReport {
@@ -48,6 +49,15 @@ impl AgentReport {
     pub fn fault(&self) -> Option<&Fault> {
         self.log_fault.as_ref().or(self.apply_fault.as_ref())
     }
+}
+
+/// Writes made directly on a replica.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Errant {
+    /// It changes with each further write.
+    pub id: u64,
+    /// How many there are, and how to see them.
+    pub text: String,
 }
 
 /// An error that stops part of the replicator until it is put online again.

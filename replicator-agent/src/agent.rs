@@ -1,5 +1,6 @@
 //! What the agent's tasks share.
 
+use crate::errant::Lookout;
 use crate::extract::Lead;
 use crate::protocol::fence::Fence;
 use crate::protocol::stance::{Stance, stance};
@@ -34,6 +35,7 @@ pub struct Agent {
     /// The highest seqno that a primary has told this follower is committed.
     pub committed: watch::Sender<Option<Seqno>>,
     pub applied: watch::Sender<Applied>,
+    pub lookout: Lookout,
     pub stopping: watch::Sender<bool>,
     pub started: Instant,
     peers: BTreeMap<NodeName, Channel>,
@@ -44,6 +46,8 @@ pub struct Agent {
 pub struct Applied {
     pub link: Option<Link>,
     pub latency_millis: Option<u64>,
+    /// The commit time of what is being applied now.
+    pub working_on: Option<Timestamp>,
 }
 
 impl Applied {
@@ -52,7 +56,16 @@ impl Applied {
         Self {
             link: Some(link),
             latency_millis,
+            working_on: None,
         }
+    }
+
+    /// It keeps growing while a lock or a long statement holds the applier up.
+    pub fn lag_millis(&self) -> Option<u64> {
+        self.latency_millis.max(
+            self.working_on
+                .map(|since| Timestamp::now().millis_since(since)),
+        )
     }
 
     pub fn seqno(&self) -> Option<Seqno> {
@@ -82,6 +95,7 @@ impl Agent {
             lead: watch::Sender::default(),
             committed: watch::Sender::default(),
             applied: watch::Sender::default(),
+            lookout: Lookout::default(),
             stopping: watch::Sender::default(),
             started: Instant::now(),
             peers,

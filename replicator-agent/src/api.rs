@@ -3,9 +3,11 @@
 use crate::agent::Agent;
 use crate::control::{self, primary, promotion, rejoin};
 use crate::trouble::{Result, Trouble};
-use crate::{report, ship};
+use crate::{check, errant, report, ship};
 use scheelite_proto::grpc::{FromWire, IntoWire, pb};
-use scheelite_proto::{Directive, Generation, Grant, Incarnation, NodeName, Seqno};
+use scheelite_proto::{
+    Directive, Generation, Grant, Incarnation, NodeName, Scope, Seqno, TableName,
+};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::mpsc;
@@ -163,6 +165,39 @@ impl pb::agent_server::Agent for Api {
             .obey(Some(request.into_inner()), |_| rejoin::rejoin(&self.0))
             .await?;
         Ok(answer.map(IntoWire::into_wire))
+    }
+
+    async fn find_errant(&self, _: Request<pb::Empty>) -> Reply<pb::ErrantAnswer> {
+        let errant = errant::look(&self.0).await?.into_wire();
+        Ok(Response::new(pb::ErrantAnswer { errant }))
+    }
+
+    async fn list_tables(&self, request: Request<pb::Scope>) -> Reply<pb::TableList> {
+        let scope = Scope::from_wire(request.into_inner())?;
+        let tables = check::list_tables(self.0.server()?, &scope)
+            .await?
+            .into_wire();
+        Ok(Response::new(pb::TableList { tables }))
+    }
+
+    async fn mark_chunk(&self, request: Request<pb::ChunkRequest>) -> Reply<pb::Marking> {
+        let pb::ChunkRequest {
+            directive,
+            table,
+            bookmark,
+        } = request.into_inner();
+        let table = TableName::from_wire(table)?;
+        let mark = |generation| check::mark(&self.0, generation, &table, bookmark.as_deref());
+        Ok(self.obey(directive, mark).await?.map(IntoWire::into_wire))
+    }
+
+    async fn compare_chunk(
+        &self,
+        request: Request<pb::ComparisonRequest>,
+    ) -> Reply<pb::Comparison> {
+        let pb::ComparisonRequest { marker, seqno } = request.into_inner();
+        let comparison = check::comparison(&self.0, marker, seqno.map(Seqno)).await?;
+        Ok(Response::new(comparison.into_wire()))
     }
 }
 

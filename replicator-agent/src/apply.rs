@@ -134,7 +134,7 @@ async fn open<'a>(
         if applied.link != link {
             *applied = Applied {
                 link,
-                latency_millis: None,
+                ..Applied::default()
             };
         }
     });
@@ -171,12 +171,23 @@ async fn apply_batch(
 ) -> Result<()> {
     loop {
         let records = cursor.read(Some(end), BATCH_BYTES).await?;
+        let oldest_after = |done: Option<Seqno>| {
+            let first = records.partition_point(|record| Some(record.header().seqno) <= done);
+            records.get(first).map(|record| record.header().commit_time)
+        };
+        agent
+            .applied
+            .send_modify(|applied| applied.working_on = oldest_after(None));
         for step in planner.plan(&records)? {
-            session.execute(&step).await?;
+            session.execute(&step).await.map_err(|trouble| match step {
+                Step::Rows(_) => trouble.during(format_args!("changing {}", planner.tables())),
+                _ => trouble,
+            })?;
             if let Step::Commit(last) = step {
-                agent
-                    .applied
-                    .send_replace(Applied::just_now(last.link(), last.commit_time));
+                agent.applied.send_replace(Applied {
+                    working_on: oldest_after(Some(last.seqno)),
+                    ..Applied::just_now(last.link(), last.commit_time)
+                });
             }
         }
         match records.last().map(|record| record.header()) {

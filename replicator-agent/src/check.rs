@@ -1,10 +1,23 @@
 //! `cluster check`: the same chunk of a table, summed on every node at the same seqno.
+//!
+//! The primary sums a chunk under shared locks and, before it lets them go, commits a marker. So no
+//! change to the chunk lies between the sum and the marker in the log, and a replica that has just
+//! applied the marker must arrive at the same sum.
 
-use crate::server::tracking::Tracking;
-use crate::trouble::Result;
-use mysql_async::Conn;
+mod chunk;
+mod primary;
+mod replica;
+mod table;
 
-/// For the applier to call straight after a transaction that wrote a marker, and when it starts.
-pub async fn on_marker(conn: &mut Conn, tracking: &Tracking) -> Result<()> {
-    tracking.position(conn).await.map(drop)
+pub use primary::mark;
+pub use replica::{comparison, forget_marker, on_marker};
+pub use table::list_tables;
+
+use serde::{Deserialize, Serialize};
+
+/// What the primary writes. Each node makes its own SQL from it.
+#[derive(Debug, Serialize, Deserialize)]
+struct Marker {
+    chunk: chunk::Chunk,
+    sum: chunk::Sum,
 }

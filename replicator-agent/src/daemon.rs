@@ -5,7 +5,7 @@ use crate::api::Api;
 use crate::protocol::stance::{LogJob, ServerDuty, Stance};
 use crate::server::{monitor, steward};
 use crate::trouble::Result;
-use crate::{apply, extract, ship};
+use crate::{apply, errant, extract, ship};
 use anyhow::Context;
 use scheelite_config::Config;
 use scheelite_proto::Policy;
@@ -38,7 +38,8 @@ pub async fn run(config: Config, stop: CancellationToken) -> anyhow::Result<()> 
     tasks.spawn(carry_log(agent.clone()));
     tasks.spawn(apply_log(agent.clone()));
     if agent.server.is_some() {
-        let (watched, kept) = (agent.clone(), agent.clone());
+        let (watched, kept, searched) = (agent.clone(), agent.clone(), agent.clone());
+        tasks.spawn(async move { errant::run(&searched).await });
         tasks.spawn(async move { monitor::run(watched.server()?, &watched.store).await });
         tasks.spawn(async move { steward::run(&kept, kept.server()?).await });
     }

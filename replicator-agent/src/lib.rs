@@ -9,6 +9,7 @@ mod apply;
 mod check;
 mod control;
 mod daemon;
+mod errant;
 mod extract;
 mod protocol;
 mod report;

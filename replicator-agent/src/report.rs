@@ -57,6 +57,7 @@ fn snapshot(agent: &Agent) -> AgentReport {
         }),
         _ => None,
     };
+    let lag = applied.lag_millis();
     let flowing = log.phase == Phase::Running;
     let told = lead
         .as_ref()
@@ -77,7 +78,7 @@ fn snapshot(agent: &Agent) -> AgentReport {
             _ => applied.link,
         },
         last_stored: tip.synced,
-        latency_millis: applied.latency_millis.filter(|_| flowing),
+        latency_millis: lag.filter(|_| flowing),
         upstream: match stance.log {
             Some(LogJob::Follow(_, primary)) if flowing => Some(primary),
             _ => None,
@@ -88,6 +89,7 @@ fn snapshot(agent: &Agent) -> AgentReport {
             .as_ref()
             .map(|server| server.facts.borrow().report.clone())
             .unwrap_or_default(),
+        errant: agent.lookout.found.borrow().clone(),
         stopping: *agent.stopping.borrow(),
         uptime_millis: u64::try_from(agent.started.elapsed().as_millis()).unwrap_or(u64::MAX),
     }

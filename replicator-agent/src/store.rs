@@ -6,7 +6,7 @@
 mod state_file;
 mod vault;
 
-pub use state_file::ServerFiles;
+pub use state_file::{Finding, ServerFiles, Trail};
 pub use vault::Vault;
 
 use crate::protocol::fence::Fence;

@@ -54,11 +54,17 @@ fn an_agent_refuses_an_unsuitable_server_and_leaves_it_untouched() {
     let mut root = cluster.root("db1");
     root.run("SET sql_log_bin = 0; DROP DATABASE tungsten_alpha");
 
-    for (variable, unsuitable, needed) in
-        [("sync_binlog", "0", "1"), ("binlog_format", "MIXED", "ROW")]
-    {
+    let refusal = || Run::of(command(AGENT).arg("-conf").arg(cluster.config_file("db1"))).exits(1);
+    for (variable, unsuitable, needed) in [
+        ("sync_binlog", "0", "1"),
+        ("binlog_format", "MIXED", "ROW"),
+        cluster.either(
+            ("slave_exec_mode", "IDEMPOTENT", "STRICT"),
+            ("super_read_only", "1", "OFF"),
+        ),
+    ] {
         root.run(&format!("SET GLOBAL {variable} = {unsuitable}"));
-        let run = Run::of(command(AGENT).arg("-conf").arg(cluster.config_file("db1"))).exits(1);
+        let run = refusal();
         let (_, complaint) = run.stderr.split_once("scheelite-agent: ").unwrap();
         assert!(
             complaint.contains(variable) && complaint.contains(needed),
@@ -74,6 +80,10 @@ fn an_agent_refuses_an_unsuitable_server_and_leaves_it_untouched() {
             [""; 0]
         );
         root.run(&format!("SET GLOBAL {variable} = {needed}"));
+    }
+    if cluster.is_mysql() {
+        root.run("UNINSTALL PLUGIN rpl_semi_sync_source");
+        refusal().says("plugin_load_add = semisync_source.so");
     }
 }
 

@@ -75,7 +75,9 @@ fn a_server_that_crashes_in_the_middle_of_a_drop_boots_and_finishes_it() {
         .for_each(|table| app.run(&format!("CREATE TABLE {table} (id INT)")));
     cluster.wait_until_caught_up("db2");
     let server = nix::unistd::Pid::from_raw(cluster.node("db2").pids["database"].unwrap());
-    let definition = |table: &str| cluster.dir.join(format!("db2/data/app/{table}.frm"));
+    let kind = cluster.either("frm", "ibd");
+    let definition = |table: &str| cluster.dir.join(format!("db2/data/app/{table}.{kind}"));
+    assert!(definition("t5").exists());
 
     app.run(&format!("DROP TABLE {}", tables.join(", ")));
     let deadline = Instant::now() + PATIENCE;

@@ -101,6 +101,26 @@ fn a_deposed_primarys_waiting_commits_fail_and_keep_it_shunned_until_it_is_resto
 }
 
 #[test]
+fn logins_that_a_crashed_agent_left_blocked_are_allowed_again() {
+    let cluster = Cluster::start();
+    cluster.sandbox("kill db2 agent");
+    cluster.root("db2").run(
+        r#"SET GLOBAL init_connect =
+           "SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'Scheelite is deposing this primary';DO 1""#,
+    );
+    let gets_in =
+        || mysql::Conn::new(cluster.app_login("db2")).is_ok_and(|mut app| app.ping().is_ok());
+    assert!(!gets_in());
+
+    cluster.sandbox("start db2 agent");
+    wait_until("the application gets in", gets_in);
+    assert_eq!(
+        cluster.root("db2").value::<String>("SELECT @@init_connect"),
+        "DO 1"
+    );
+}
+
+#[test]
 fn a_forced_failover_from_a_busy_primary_loses_nothing() {
     let cluster = Cluster::start();
     let ledger = Ledger::start(&cluster);

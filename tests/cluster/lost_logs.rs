@@ -128,3 +128,18 @@ fn a_refilled_log_that_cannot_serve_the_other_survivor_is_promoted_by_force() {
     cluster.app("db3").run("INSERT INTO t VALUES (2)");
     assert_eq!(cluster.app("db3").rows::<u32>("SELECT id FROM t"), [1, 2]);
 }
+
+#[test]
+fn a_binlog_that_was_reset_and_has_grown_past_the_old_position_is_not_read() {
+    let cluster = Cluster::start();
+    let mut root = cluster.root("db1");
+    let reset = cluster.either("RESET MASTER", "RESET BINARY LOGS AND GTIDS");
+    root.run("CREATE TABLE app.t (id INT PRIMARY KEY)");
+    cluster.cctrl("set policy maintenance; replicator db1 offline");
+    root.run(reset);
+    (0..50).for_each(|id| root.run(&format!("INSERT INTO app.t VALUES ({id})")));
+
+    let refusal = cluster.cctrl_fails("replicator db1 online", "unsuccessful");
+    assert!(refusal.contains("it was reset or cut short"), "{refusal}");
+    assert_eq!(cluster.app("db2").value::<u32>("SELECT COUNT(*) FROM t"), 0);
+}

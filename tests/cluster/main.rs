@@ -15,6 +15,7 @@ mod failover;
 mod fencing;
 mod generated;
 mod gtids;
+mod large;
 mod lost_logs;
 mod managers;
 mod obstacles;

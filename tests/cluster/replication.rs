@@ -6,23 +6,24 @@ use mysql::prelude::Queryable;
 #[test]
 fn rows_and_schema_changes_arrive_exactly() {
     let cluster = Cluster::start();
+    create_numbers(&cluster, 50);
     cluster.app("db1").run(
-        "CREATE TABLE parent (id INT PRIMARY KEY, at TIMESTAMP(6) DEFAULT NOW(6), price DECIMAL(20, 5),
+"CREATE TABLE parent (id INT PRIMARY KEY, at TIMESTAMP(6) DEFAULT NOW(6), price DECIMAL(20, 5),
              ratio FLOAT, body LONGBLOB, doc JSON, big BIGINT UNSIGNED, twice INT AS (id * 2) STORED);
-         CREATE TABLE child (id INT PRIMARY KEY, parent INT REFERENCES parent (id) ON DELETE CASCADE);
+         CREATE TABLE child (id INT PRIMARY KEY, parent INT, FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE);
          CREATE TABLE keyless (v VARCHAR(10));
          CREATE TABLE plain (v INT) ENGINE = MyISAM;
          SET time_zone = '+05:30';
          INSERT INTO parent (id, price, ratio, body, doc, big)
-             SELECT seq, RAND(), RAND(), UUID(), '{\"a\": \"é😀\"}', ~0 - seq FROM seq_1_to_50;
-         INSERT INTO child SELECT seq, seq FROM seq_1_to_50;
+             SELECT seq, RAND(), RAND(), UUID(), '{\"a\": \"é😀\"}', ~0 - seq FROM numbers;
+         INSERT INTO child SELECT seq, seq FROM numbers;
          DELETE FROM parent WHERE id < 10;
          SET foreign_key_checks = 0; DELETE FROM parent WHERE id = 10; SET foreign_key_checks = 1;
          UPDATE parent JOIN child USING (id) SET price = price + 1, child.parent = 50 WHERE id > 40;
          INSERT INTO keyless VALUES ('a'), ('a'), ('A'), (NULL); DELETE FROM keyless LIMIT 1;
          INSERT INTO plain VALUES (1), (1);
-         BEGIN; INSERT INTO keyless VALUES ('kept'); SAVEPOINT s; INSERT INTO keyless VALUES ('undone');
-             INSERT INTO plain VALUES (2); ROLLBACK TO s; COMMIT;
+         BEGIN; INSERT INTO plain VALUES (2); INSERT INTO keyless VALUES ('kept');
+             SAVEPOINT s; INSERT INTO keyless VALUES ('undone'); ROLLBACK TO s; COMMIT;
          ALTER TABLE parent ADD added DATETIME(6) DEFAULT NOW(6);
          CREATE TABLE copy AS SELECT id, price FROM parent;
          RENAME TABLE copy TO renamed; CREATE TABLE gone LIKE renamed; DROP TABLE gone;
@@ -38,7 +39,7 @@ fn rows_and_schema_changes_arrive_exactly() {
     let default: String = cluster.app("db2").value(
         "SELECT column_default FROM information_schema.columns WHERE table_name = 'accents'",
     );
-    assert_eq!(default, "'cafÃ©'");
+    assert_eq!(default.trim_matches('\''), "cafÃ©");
     // The cascade ran on the replica, and not where the checks were off.
     assert_eq!(
         cluster.app("db3").value::<u32>("SELECT MIN(id) FROM child"),
@@ -112,11 +113,17 @@ fn accounts_and_grants_arrive() {
     };
     // Replayed as they stand, these would change the account of the replicas' agents.
     let mut session = clerk("db1", "first").unwrap();
-    for statement in [
+    let mariadb = [
         "SET PASSWORD = PASSWORD('interim')",
         "GRANT USAGE ON *.* TO CURRENT_USER IDENTIFIED BY 'second'",
         "ALTER USER CURRENT_USER() IDENTIFIED BY 'ignored' WITH MAX_USER_CONNECTIONS 7",
-    ] {
+    ];
+    let mysql = [
+        "SET PASSWORD = 'interim'",
+        "ALTER USER CURRENT_USER() IDENTIFIED BY 'second' RETAIN CURRENT PASSWORD",
+        "GRANT USAGE ON *.* TO CURRENT_USER",
+    ];
+    for statement in cluster.either(mariadb, mysql) {
         session.query_drop(statement).unwrap();
     }
 
@@ -143,9 +150,10 @@ fn a_statement_larger_than_a_record_and_a_packet_arrives_whole() {
         .root("db2")
         .run("SET GLOBAL max_allowed_packet = 65536");
     cluster.cctrl("replicator db2 restart");
+    create_numbers(&cluster, 6000);
     cluster.app("db1").run(
         "CREATE TABLE a (id INT PRIMARY KEY, v LONGBLOB); CREATE TABLE b LIKE a;
-         INSERT INTO a SELECT seq, REPEAT(MD5(seq), 30) FROM seq_1_to_6000; INSERT INTO b SELECT * FROM a;
+         INSERT INTO a SELECT seq, REPEAT(MD5(seq), 30) FROM numbers; INSERT INTO b SELECT * FROM a;
          UPDATE a JOIN b USING (id) SET a.v = REVERSE(a.v), b.v = UPPER(b.v)",
     );
     cluster.assert_same_data();
@@ -182,7 +190,8 @@ fn a_conflict_stops_one_applier_at_its_seqno_and_that_node_still_protects_commit
         .progress
         + 1;
     assert!(
-        refusal.contains(&format!("seqno {next} did not apply")) && refusal.contains("1062"),
+        refusal.contains(&format!("seqno {next} did not apply"))
+            && refusal.contains("app.t: ERROR 1062"),
         "{refusal}"
     );
     // All before the culprit was applied, although it came in the same batch.
@@ -301,6 +310,14 @@ fn purging_binlogs_on_an_idle_primary_leaves_a_place_to_resume() {
     cluster.app("db1").run("CREATE TABLE t (id INT)");
     cluster.assert_same_data();
     assert!(cluster.ls().is_primary("db1"));
+}
+
+fn create_numbers(cluster: &Cluster, count: u32) {
+    let rows: Vec<_> = (1..=count).map(|number| format!("({number})")).collect();
+    let rows = rows.join(",");
+    cluster.app("db1").run(&format!(
+        "CREATE TABLE numbers (seq INT UNSIGNED PRIMARY KEY); INSERT INTO numbers VALUES {rows}"
+    ));
 }
 
 fn wait_for_fault(cluster: &Cluster, node: &str) -> String {

@@ -66,6 +66,40 @@ fn rolling_maintenance_restarts_every_database_under_load() {
     cluster.assert_same_data();
 }
 
+/// The folder of the `mysqld` that came before the one under test.
+const OLDER_SERVER_DIR: &str = "SCHEELITE_TEST_OLDER_SERVER_DIR";
+
+#[test]
+fn a_service_upgrades_its_servers_by_switch_under_load() {
+    let Ok(older) = std::env::var(OLDER_SERVER_DIR) else {
+        return eprintln!("SKIPPED: {OLDER_SERVER_DIR} names no MySQL to upgrade from");
+    };
+    let cluster = Cluster::start_with(&format!("--server-dir {older}"));
+    let ledger = Ledger::start(&cluster);
+    let version = |node| cluster.root(node).value::<String>("SELECT @@version");
+    let old = version("db1");
+    cluster.upgrade_server_program();
+    let upgrade = |node| {
+        cluster.sandbox(&format!("stop {node} database"));
+        cluster.sandbox(&format!("start {node} database"));
+        cluster.wait_for_replica(node);
+        assert_ne!(version(node), old);
+    };
+
+    upgrade("db2");
+    upgrade("db3");
+    cluster
+        .app("db1")
+        .run("CREATE TABLE t (id INT PRIMARY KEY, v JSON); INSERT INTO t VALUES (1, '[1]')");
+    ledger.wait_for_more(50);
+    cluster.cctrl("switch to db2");
+    ledger.wait_for_more(50);
+    upgrade("db1");
+    ledger.wait_for_more(50);
+    ledger.verify(&["db1", "db2"]);
+    cluster.assert_same_data();
+}
+
 #[test]
 fn rolling_maintenance_stops_at_the_first_failure() {
     let cluster = Cluster::start();

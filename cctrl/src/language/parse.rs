@@ -2,7 +2,7 @@
 
 use super::pattern::{self, PATTERNS, Pattern, Slot};
 use super::table::{ABSENT, Arguments};
-use super::{Action, help, one_of};
+use super::{Action, help, one_of, scope};
 use scheelite_config::suggest;
 use scheelite_proto::{NodeName, ServiceName};
 use std::time::Duration;
@@ -39,6 +39,7 @@ fn build(pattern: &Pattern, words: &[&str], service: &ServiceName) -> Result<Act
                 None => return Ok(Action::NoSuchHost(word.to_owned())),
             },
             Slot::Service => given.service = service_in(word),
+            Slot::Tables => given.scope = scope::parse(word)?,
             Slot::Count => given.count = Some(count(word)?),
             Slot::Timeout => given.timeout = Some(timeout(word)?),
             Slot::Topic => given.help = Some(help::about(words.split_at(index).1)?),

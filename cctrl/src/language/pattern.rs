@@ -10,15 +10,18 @@ pub enum Slot {
     Word(&'static str),
     Host,
     Service,
+    /// A schema, or one of its tables.
+    Tables,
     Count,
     Timeout,
     /// All the remaining words.
     Topic,
 }
 
-const PLACEHOLDERS: [(&str, Slot); 5] = [
+const PLACEHOLDERS: [(&str, Slot); 6] = [
     ("HOST", Slot::Host),
     ("SERVICE", Slot::Service),
+    ("TABLES", Slot::Tables),
     ("N", Slot::Count),
     ("TIMEOUT", Slot::Timeout),
     ("COMMAND", Slot::Topic),
@@ -43,7 +46,7 @@ impl Slot {
             Self::Word(word) => typed.eq_ignore_ascii_case(word),
             Self::Host | Self::Service => !typed.starts_with('-'),
             Self::Count | Self::Timeout => typed.starts_with(|c: char| c.is_ascii_digit()),
-            Self::Topic => true,
+            Self::Tables | Self::Topic => true,
         }
     }
 }
@@ -54,6 +57,7 @@ impl fmt::Display for Slot {
             Self::Word(word) => write!(f, "`{word}`"),
             Self::Host => f.write_str("a host"),
             Self::Service => f.write_str("a service"),
+            Self::Tables => f.write_str("a schema or schema.table"),
             Self::Count => f.write_str("a number"),
             Self::Timeout => f.write_str("a time such as 30s"),
             Self::Topic => f.write_str("a command"),

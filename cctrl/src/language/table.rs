@@ -3,7 +3,7 @@
 use super::{Action, OPERATION_TIMEOUT};
 use scheelite_proto::{
     Command, Condition, DatasourceAction as Datasource, NodeName, Policy,
-    ReplicatorAction as Replicator,
+    ReplicatorAction as Replicator, Scope,
 };
 use std::time::Duration;
 
@@ -24,6 +24,7 @@ pub struct Form {
 pub struct Arguments {
     pub host: Option<NodeName>,
     pub service: Option<String>,
+    pub scope: Scope,
     pub count: Option<u32>,
     pub timeout: Option<Duration>,
     pub long: bool,
@@ -97,7 +98,8 @@ pub const FORMS: &[Form] = &[
     },
     Form {
         usage: "datasource HOST welcome",
-        help: "Lift a shun.",
+        help: "Lift a shun. After `set force true` it also accepts writes that were made \
+               directly on a replica, which bar it from promotion.",
         build: |given| datasource(given, Datasource::Welcome),
     },
     Form {
@@ -138,6 +140,13 @@ pub const FORMS: &[Form] = &[
         build: |_| send(Command::Heartbeat),
     },
     Form {
+        usage: "cluster check [TABLES]",
+        help: "Compare each replica's data with the primary's. TABLES is `db` or `db.table`; \
+               without it, every application schema is compared. It runs under load, changes \
+               no data, and fails if a replica differs or cannot be checked.",
+        build: |given| send(Command::Check(given.scope)),
+    },
+    Form {
         usage: "wait HOST online [[timeout] TIMEOUT]",
         help: "Wait until it is online. That is its datasource, replicator and server; \
                a primary must also take writes. TIMEOUT is 60s unless given.",
@@ -167,7 +176,7 @@ pub const FORMS: &[Form] = &[
     },
     Form {
         usage: "set force true",
-        help: "Override safety checks in this session. Not every check can be overridden.",
+        help: "In this session, let `failover` replace a live or unfenced primary, and `welcome` accept errant writes.",
         build: |_| Some(Action::Force(true)),
     },
     Form {
@@ -290,7 +299,6 @@ pub const ABSENT: &[(&[&str], &str)] = &[
     ),
     (
         &[
-            "cluster check",
             "cluster online",
             "cluster offline",
             "datasource HOST backup",

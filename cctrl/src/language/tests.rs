@@ -19,6 +19,7 @@ fn example(slots: &[Slot]) -> String {
         Slot::Host => "db2",
         Slot::Service => "alpha",
         Slot::Count | Slot::Timeout => "5",
+        Slot::Tables => "app.t",
         Slot::Topic => "ls",
     };
     slots.iter().map(word).collect::<Vec<_>>().join(" ")
@@ -46,6 +47,14 @@ fn commands_for_the_managers() {
         ("failover to db2", Command::Failover(Some(db2()))),
         ("recover", Command::Recover),
         ("cluster heartbeat", Command::Heartbeat),
+        ("cluster check", Command::Check(Default::default())),
+        (
+            "Cluster CHECK App.Orders",
+            Command::Check(scheelite_proto::Scope {
+                schema: Some("App".into()),
+                table: Some("Orders".into()),
+            }),
+        ),
         (
             "datasource db2 online",
             datasource(DatasourceAction::Online),

@@ -96,8 +96,9 @@ fn components(view: &ServiceView, node: &NodeView) -> Vec<String> {
     let role = match (node.role, &node.agent) {
         (Role::Witness, _) => return vec![manager],
         (_, None) => String::new(),
-        (Role::Primary, Some(_)) => "role=master, ".to_owned(),
-        (Role::Replica, Some(_)) => {
+        // A former primary's datasource still reads master, but its replicator follows the new one.
+        (Role::Primary, Some(_)) if !is_deposed(view, node) => "role=master, ".to_owned(),
+        (_, Some(_)) => {
             let primary = view.primary.as_ref().map_or("NONE", |name| name.as_str());
             format!("role=slave, master={primary}, ")
         }
@@ -108,6 +109,12 @@ fn components(view: &ServiceView, node: &NodeView) -> Vec<String> {
         format!("  DATASERVER(state={})", state(server_state(node))),
         "  CONNECTIONS(created=0, active=0)".to_owned(),
     ]
+}
+
+fn is_deposed(view: &ServiceView, node: &NodeView) -> bool {
+    view.primary
+        .as_ref()
+        .is_some_and(|primary| *primary != node.name)
 }
 
 fn wrapped(text: &str, indent: usize) -> Vec<String> {

@@ -43,11 +43,13 @@ impl Session {
         if let Command::Wait(condition, timeout) = command {
             return self.wait(condition, *timeout).await;
         }
+        // A check changes nothing, and ends when we leave.
+        let lasts = !matches!(command, Command::Check(_));
         let mut confirmed = self.modes.confirmed();
         loop {
             let line = self.reach(Purpose::Command).await?;
             let mut trail = Trail::default();
-            self.under_way = true;
+            self.under_way = lasts;
             match self
                 .call(line, command.clone(), confirmed, &mut trail)
                 .await
@@ -56,6 +58,11 @@ impl Session {
                     self.under_way = false;
                     self.confirm(&warning)?;
                     confirmed = true;
+                }
+                End::Lost(why) if !lasts => {
+                    self.managers.pass_over();
+                    let message = format!("the check stopped, because {why}; run it again");
+                    return Err(FailureKind::Unsuccessful.because(message).into());
                 }
                 End::Lost(why) => return self.follow(why, trail, OPERATION_TIMEOUT).await,
                 end => return end.into_result(),

@@ -1,14 +1,14 @@
 //! Carries out an operator's command on whichever manager received it.
 
-use super::wait;
-use crate::decide::Situation;
+use super::{check, wait};
 use crate::decide::command::{self, Objection, Plan, Then};
+use crate::decide::{Situation, errant};
 use crate::manager::{Author, Manager};
 use crate::operation::{Halt, recovery};
 use crate::raft::RaftError;
 use scheelite_proto::{
-    Command, CommandRequest, Failure, FailureKind, NodeName, Progress, ReplicatorState, Seqno,
-    ServerState,
+    Command, CommandRequest, DatasourceAction, Failure, FailureKind, NodeName, Progress,
+    ReplicatorState, Seqno, ServerState,
 };
 use std::time::Duration;
 use tokio::sync::mpsc::UnboundedSender;
@@ -65,8 +65,14 @@ async fn carry_out(
             return for_listener(listener, wait::until(manager, condition, *limit, listener)).await;
         }
         Command::Heartbeat => return for_listener(listener, heartbeat(manager)).await,
+        Command::Check(scope) => {
+            return for_listener(listener, check::run(manager, scope, listener)).await;
+        }
         Command::SetPolicy(policy) => &|now| Ok(command::set_policy(now, *policy)),
         Command::Replicator(node, action) => &|now| command::replicator(now, node, *action),
+        Command::Datasource(node, DatasourceAction::Welcome) => {
+            &|now| errant::welcome(now, node, request.force)
+        }
         Command::Datasource(node, action) => &|now| command::datasource(now, node, *action),
         Command::Recover => &|now| command::recover(now, None),
         Command::Switch(target) => &|now| command::switch(now, target.as_ref()),
@@ -86,6 +92,7 @@ async fn carry_out(
             change,
             then,
             done,
+            notes,
         } = plan(&situation)?;
         if let Some(question) = question.filter(|_| !request.confirmed) {
             return Ok(Progress::Question(question));
@@ -98,11 +105,11 @@ async fn carry_out(
         {
             continue;
         }
-        return for_listener(
-            listener,
-            see_through(manager, &situation, then, done, listener),
-        )
-        .await;
+        let answer = async {
+            let done = see_through(manager, &situation, then, done, listener).await?;
+            Ok([vec![done], notes].concat().join("\n"))
+        };
+        return for_listener(listener, answer).await;
     }
 }
 
@@ -149,7 +156,26 @@ async fn see_through(
                 );
             }
         },
-        Then::ReplicatorOffline(node) => replicator_offline(manager, &node).await.map(|()| done)?,
+        Then::ReplicatorOffline(node) => {
+            replicator_offline(manager, &node).await?;
+            match &manager.situation().state.unprotected {
+                Some(unprotected) => {
+                    format!("{done}\nThe service is UNPROTECTED: {}", unprotected.reason)
+                }
+                None => done,
+            }
+        }
+        Then::Failover => {
+            let id = basis.state.last_operation.next();
+            let begun = manager.until(|now| (now.state.last_operation >= id).then_some(()));
+            if timeout(PATIENCE, begun).await.is_err() {
+                return Ok(format!(
+                    "{done}\nNo failover is possible yet, and `ls` says why"
+                ));
+            }
+            let _ = listener.send(Progress::Step(done));
+            wait::operation(manager, id, listener).await?
+        }
         Then::PrimaryWritable(writable) => {
             primary_writable(manager, writable).await.map(|()| done)?
         }
@@ -181,7 +207,28 @@ async fn replicator_offline(manager: &Manager, node: &NodeName) -> Result<(), Fa
     let late = format!(
         "the replicator of {node} is still finishing a transaction, and goes offline after it"
     );
-    take_effect(manager, settled, late).await
+    take_effect(manager, settled, late).await?;
+    let now = manager.situation();
+    if now
+        .state
+        .primary()
+        .is_some_and(|primary| primary.name == *node)
+    {
+        primary_heard(&now)
+    } else {
+        Ok(())
+    }
+}
+
+/// Without its agent, nothing changes on the primary's server.
+fn primary_heard(now: &Situation) -> Result<(), Failure> {
+    match now.state.primary().filter(|primary| now.report(primary).is_none()) {
+        None => Ok(()),
+        Some(primary) => Err(FailureKind::Unsuccessful.because(format!(
+            "the change is recorded, but the agent of {} does not answer; it takes effect when that agent is back",
+            primary.name
+        ))),
+    }
 }
 
 /// Does not wait where the primary's server is down, or the state has been changed again.
@@ -201,7 +248,8 @@ async fn primary_writable(manager: &Manager, writable: bool) -> Result<(), Failu
         settled,
         format!("the change is recorded, but the primary is still {state}; see `ls`"),
     )
-    .await
+    .await?;
+    primary_heard(&manager.situation())
 }
 
 async fn take_effect(

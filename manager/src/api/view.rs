@@ -1,6 +1,6 @@
 //! The service as `ls` shows it.
 
-use crate::decide::{Situation, decide, health};
+use crate::decide::{Situation, candidate, decide, errant, health};
 use crate::raft::Leadership;
 use crate::state::{Availability, Member};
 use scheelite_proto::{
@@ -60,18 +60,35 @@ fn alarms(now: &Situation, me: &NodeName, stale: bool) -> Vec<String> {
     if stale && now.seen.starved {
         alarms.push("commits wait: too few logs follow the primary, and only a majority of managers can release them".into());
     }
-    if let Some(primary) = now
-        .state
-        .primary()
-        .filter(|it| it.availability == Availability::Offline || it.shunned())
-    {
-        alarms.push(format!(
-            "no node takes writes, because the primary {} is {}",
-            primary.name,
-            primary.availability.state()
-        ));
-    }
+    alarms.extend(
+        now.state
+            .primary()
+            .and_then(|primary| primary_alarm(now, primary)),
+    );
     alarms
+}
+
+fn primary_alarm(now: &Situation, primary: &Member) -> Option<String> {
+    let (name, state) = (&primary.name, primary.availability.state());
+    let released = now.state.directive().grant.is_some();
+    match (now.report(primary), state) {
+        (None, _) if released => Some(format!(
+            "the agent of the primary {name} does not answer, so nothing controls its server"
+        )),
+        (None, _) => Some(format!(
+            "no commit completes while the agent of the primary {name} does not answer"
+        )),
+        (_, DatasourceState::Offline) => Some(format!(
+            "the primary {name} is kept read-only; run `datasource {name} online` or `switch`"
+        )),
+        (_, DatasourceState::Shunned) => Some(format!(
+            "the primary {name} is kept read-only; run `datasource {name} welcome` or `switch`"
+        )),
+        _ if now.state.operation.is_some() || health::death(now, primary).is_some() => None,
+        _ => candidate::plan_failover(now, primary, None, false)
+            .err()
+            .map(|why| format!("if {name} failed, there would be no failover: {why}")),
+    }
 }
 
 fn node(now: &Situation, configured: &scheelite_config::Member) -> NodeView {
@@ -118,10 +135,12 @@ fn node(now: &Situation, configured: &scheelite_config::Member) -> NodeView {
 fn reasons(now: &Situation, member: &Member) -> Vec<String> {
     let mut reasons: Vec<_> = member.obstacle.iter().cloned().collect();
     reasons.extend(health::reachable(now, member).err());
-    let waits_for_operator = member.failed() || (member.shunned() && !member.shunned_manually());
+    let waits_for_operator = member.failed()
+        || now.state.must_rejoin(member)
+        || (member.shunned() && !member.shunned_manually());
     if reasons.is_empty()
         && waits_for_operator
-        && now.state.policy != Policy::Automatic
+        && (now.state.policy != Policy::Automatic || member.shunned_manually())
         && now.state.operation.is_none()
     {
         reasons.push(format!(
@@ -129,6 +148,7 @@ fn reasons(now: &Situation, member: &Member) -> Vec<String> {
             member.name
         ));
     }
+    reasons.extend(errant::reason(now, member));
     if let Some(report) = now.report(member) {
         reasons.extend(reported(now, member, report));
     }

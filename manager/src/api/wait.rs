@@ -33,7 +33,15 @@ pub async fn until(
             Condition::CaughtUp(node) => caught_up(manager, node).await,
             Condition::Operation => match &manager.situation().state.operation {
                 Some(running) => operation(manager, running.id, listener).await,
-                None => Ok("no operation is running".into()),
+                None => {
+                    if let Some(last) = manager.situation().state.finished.back() {
+                        let _ = listener.send(Progress::Step(format!(
+                            "operation {} has ended: {}",
+                            last.id, last.summary
+                        )));
+                    }
+                    Ok("no operation is running".into())
+                }
             },
         }
     };
@@ -47,6 +55,9 @@ fn why_not(now: &Situation, condition: &Condition) -> String {
     let why = match condition {
         Condition::Online(node) => online(now, node).err(),
         Condition::Protected => protected(now).err(),
+        Condition::CaughtUp(_) if !health::log_is_served(now) => {
+            Some("the primary cannot log the heartbeat that marks the place; see `ls`".into())
+        }
         Condition::CaughtUp(node) => {
             now.state
                 .member(node)
@@ -97,6 +108,9 @@ fn protected(now: &Situation) -> Result<String, String> {
             unprotected.reason
         )),
         None if now.state.reign().is_none() => Err("the service has no primary".into()),
+        None if !health::log_is_served(now) => {
+            Err("the primary completes no commits; see `ls`".into())
+        }
         None => Ok("the service is PROTECTED".into()),
     }
 }

@@ -1,6 +1,6 @@
 //! Whether a promotion can succeed, and of whom.
 
-use super::{Situation, health};
+use super::{Situation, errant, health};
 use crate::state::{Availability, Member, Promotion, Purpose};
 use scheelite_proto::{NodeName, Standing, list_names};
 
@@ -137,6 +137,9 @@ fn fit(situation: &Situation, member: &Member) -> Result<(), String> {
     }
     if member.led.is_some() {
         return Err("it is a former primary that has not rejoined".into());
+    }
+    if let Some(reason) = errant::reason(situation, member) {
+        return Err(reason);
     }
     health::reachable(situation, member)?;
     // A replica that failed and is back cannot go online before there is a primary to follow.

@@ -1,7 +1,7 @@
 //! What an operator's command means in a given situation.
 
 use super::candidate::{self, Hindrance};
-use super::{Situation, health, primary};
+use super::{Situation, errant, health, primary};
 use crate::state::{Action, Availability, Member, Proposal, Shun, Step, Task};
 use scheelite_proto::{
     DatasourceAction, Failure, FailureKind, NodeName, Policy, ReplicatorAction, list_names,
@@ -16,6 +16,8 @@ pub struct Plan {
     pub then: Then,
     /// The answer, unless an operation gives it.
     pub done: String,
+    /// Lines to follow the answer.
+    pub notes: Vec<String>,
 }
 
 /// What to wait for before answering.
@@ -27,6 +29,8 @@ pub enum Then {
     ReplicatorOnline(NodeName),
     ReplicatorOffline(NodeName),
     PrimaryWritable(bool),
+    /// The failover that AUTOMATIC begins, if it can.
+    Failover,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -149,6 +153,7 @@ pub fn replicator(situation: &Situation, node: &NodeName, action: ReplicatorActi
             } else {
                 undone_by_policy(situation, member)
             },
+        notes: Vec::new(),
     })
 }
 
@@ -196,18 +201,32 @@ pub fn datasource(situation: &Situation, node: &NodeName, action: DatasourceActi
             "DataSource '{node}' is now OFFLINE{}",
             undone_by_policy(situation, member)
         ),
-        Online => format!("DataSource '{node}' is now ONLINE"),
-        _ if action == DatasourceAction::Offline => format!(
+        Online => match health::replicator_willing(situation, member) {
+            Ok(()) => format!("DataSource '{node}' is now ONLINE"),
+            Err(why) => format!("DataSource '{node}' is now ONLINE\nBut {why}"),
+        },
+        Failed { .. } if action == DatasourceAction::Fail && !state.is_primary(member) => {
+            format!(
+                "DataSource '{node}' set to FAILED{}",
+                undone_by_policy(situation, member)
+            )
+        }
+        _ if wanted == *current && action != DatasourceAction::Shun => format!(
             "DataSource '{node}' stays {}, and serves no clients",
             wanted.state()
         ),
         _ => format!("DataSource '{node}' set to {}", wanted.state()),
     };
+    if wanted == *current && wanted == Online && health::closed_by_hand(situation, member) {
+        return Err(refuse(format!(
+            "read_only was set on {node} by hand; `datasource {node} recover` opens it"
+        )));
+    }
     if wanted == *current {
         return Ok(Plan::nothing_to_do(done));
     }
     not_in_promotion(situation, member)?;
-    if wanted == Online && action == DatasourceAction::Welcome {
+    if wanted == Online {
         let not_yet = |why| {
             Objection::ForNow(
                 FailureKind::Refused.because(format!("{node} cannot serve clients: {why}")),
@@ -216,7 +235,12 @@ pub fn datasource(situation: &Situation, node: &NodeName, action: DatasourceActi
         health::reachable(situation, member).map_err(not_yet)?;
     }
     let is_primary = state.is_primary(member);
+    let fails_over =
+        is_primary && action == DatasourceAction::Fail && state.policy == Policy::Automatic;
     let question = match &wanted {
+        _ if fails_over => Some(format!(
+            "{node} is the primary. Failing it starts a failover."
+        )),
         Failed { .. } if is_primary => Some(format!(
             "{node} is the primary. Failing it stops writes until a failover or `recover`."
         )),
@@ -231,10 +255,10 @@ pub fn datasource(situation: &Situation, node: &NodeName, action: DatasourceActi
     let text = format!("the datasource {node} is set to {}", wanted.state());
     Ok(Plan {
         question,
-        then: if is_primary {
-            Then::PrimaryWritable(wanted == Online)
-        } else {
-            Then::Nothing
+        then: match is_primary {
+            true if fails_over => Then::Failover,
+            true => Then::PrimaryWritable(wanted == Online),
+            false => Then::Nothing,
         },
         change: Some(
             Action::SetAvailability {
@@ -244,6 +268,7 @@ pub fn datasource(situation: &Situation, node: &NodeName, action: DatasourceActi
             .saying(text),
         ),
         done,
+        notes: Vec::new(),
     })
 }
 
@@ -254,6 +279,7 @@ pub fn recover(situation: &Situation, only: Option<&Member>) -> Planned {
     let state = &situation.state;
     let ailing = |member: &&Member| {
         member.availability != Availability::Online
+            || health::closed_by_hand(situation, member)
             || health::reachable(situation, member)
                 .and(health::replicator_willing(situation, member))
                 .is_err()
@@ -268,18 +294,19 @@ pub fn recover(situation: &Situation, only: Option<&Member>) -> Planned {
         .into_iter()
         .map(|member| member.name.clone())
         .collect();
-    if nodes.is_empty() {
-        return Ok(Plan::nothing_to_do(recovered_all(situation, 0)));
-    }
-    let text = format!("recovering {}", list_names(&nodes));
-    Ok(Plan::operation(
-        Action::Begin(Task::Recovery {
+    let plan = if nodes.is_empty() {
+        Plan::nothing_to_do(recovered_all(situation, 0))
+    } else {
+        let text = format!("recovering {}", list_names(&nodes));
+        let recovery = Task::Recovery {
             nodes,
             whole_service: only.is_none(),
             automatic: false,
-        })
-        .saying(text),
-    ))
+        };
+        Plan::operation(Action::Begin(recovery).saying(text))
+    };
+    let notes = errant::notes(situation, only.map(|member| &member.name));
+    Ok(Plan { notes, ..plan })
 }
 
 pub fn recovered_all(situation: &Situation, count: usize) -> String {
@@ -321,9 +348,7 @@ pub fn failover(situation: &Situation, target: Option<&NodeName>, force: bool) -
     let down =
         primary.failed() || state.reign().is_none() || primary::fault(situation, primary).is_some();
     if !down && !force {
-        let message = format!(
-            "the primary {name} has not failed; use `switch`, or `datasource {name} fail` first"
-        );
+        let message = format!("the primary {name} has not failed; `switch` replaces a healthy one");
         return Err(Objection::ForNow(FailureKind::Refused.because(message)));
     }
     let promotion = candidate::plan_failover(situation, primary, wanted, force)

@@ -2,7 +2,7 @@
 
 use super::Situation;
 use crate::state::{Member, State};
-use scheelite_proto::{AgentReport, ReplicatorState, ServerState, Standing};
+use scheelite_proto::{AgentReport, Policy, ReplicatorState, ServerState, Standing};
 
 /// Proof that a node is out of action. An error reply or a slow one is none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,10 @@ impl Death {
     pub fn sentence(self, member: &Member) -> String {
         match self {
             Self::ServerStopped => format!("the server of {} has stopped", member.name),
-            Self::HostSilent => format!("a majority of managers no longer hear {}", member.name),
+            Self::HostSilent => format!(
+                "a majority of managers no longer hear the agent of {}",
+                member.name
+            ),
         }
     }
 }
@@ -80,6 +83,14 @@ pub fn replicating(situation: &Situation, member: &Member) -> Result<(), String>
         Some(ReplicatorState::Online) => Ok(()),
         _ => Err("its replicator is still connecting".into()),
     }
+}
+
+/// An operator has set `read_only` on this primary, which the managers had opened.
+pub fn closed_by_hand(situation: &Situation, member: &Member) -> bool {
+    let closed = |report: &AgentReport| report.server.opened && !report.server.writable;
+    situation.state.is_primary(member)
+        && situation.state.policy == Policy::Maintenance
+        && situation.report(member).is_some_and(closed)
 }
 
 /// There is a primary whose log can be followed.

@@ -50,7 +50,7 @@ pub fn keep_a_primary(situation: &Situation, primary: &Member, verdict: &mut Ver
                     .push(online.saying(format!("the primary {} is back", primary.name)));
             } else {
                 verdict.alarms.push(format!(
-                    "the primary {} is back, but FAILED; run `recover` or `failover`",
+                    "the primary {0} is back, but FAILED; run `datasource {0} recover` or `failover`",
                     primary.name
                 ));
             }
@@ -102,9 +102,12 @@ fn replace(situation: &Situation, primary: &Member) -> Result<Promotion, String>
             }
             Ok(promotion)
         }
-        policy => Err(format!(
-            "the policy is {policy}; run `failover`, or repair it"
-        )),
+        policy => Err(
+            match candidate::plan_failover(situation, primary, None, false) {
+                Ok(_) => format!("the policy is {policy}; run `failover`, or repair it"),
+                Err(why) => format!("the policy is {policy}, and {why}"),
+            },
+        ),
     }
 }
 
@@ -149,10 +152,9 @@ pub fn open(situation: &Situation, primary: &Member, verdict: &mut Verdict) {
     if !closed || state.appointing() || !state.writes_allowed() {
         return;
     }
-    if report.server.opened && state.policy == Policy::Maintenance {
+    if health::closed_by_hand(situation, primary) {
         verdict.alarms.push(format!(
-            "read_only was set on the primary {}, and stays under MAINTENANCE",
-            primary.name
+            "read_only was set on the primary {0}, and stays under MAINTENANCE; `datasource {0} recover` opens it", primary.name
         ));
     } else {
         verdict.errands.push(Errand::Open(

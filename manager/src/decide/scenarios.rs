@@ -2,7 +2,7 @@
 //! that happens, and the indented lines after it are what the managers then do and say.
 
 use super::command::{self, Objection, Plan};
-use super::{Errand, Situation, decide, seal};
+use super::{Errand, Situation, decide, errant, seal};
 use crate::observe::Observations;
 use crate::raft::Machine;
 use crate::state::{Action, Change, Proposal, State};
@@ -203,6 +203,10 @@ impl World {
             "applied" => report.applied = Some(link(1, value.parse().unwrap())),
             "followers" => report.followers = value.split_terminator(',').map(node).collect(),
             "gave-up" => report.given_up = Grant(value.parse().unwrap()),
+            "errant" => {
+                let (id, text) = (value.parse().unwrap(), format!("it holds {value} write(s)"));
+                report.errant = Some(Errant { id, text });
+            }
             "refilling" => report.standing = Standing::Refilling,
             "new-disk" => report.agent = AgentId(99),
             "stopping" => report.stopping = true,
@@ -228,10 +232,12 @@ impl World {
             ["replicator", name, "offline"] => {
                 command::replicator(&now, &node(name), ReplicatorAction::Offline)
             }
+            ["datasource", name, "welcome"] => errant::welcome(&now, &node(name), false),
+            ["force", "welcome", name] => errant::welcome(&now, &node(name), true),
             ["datasource", name, action] => {
                 use DatasourceAction::*;
                 let named = |it: &DatasourceAction| format!("{it:?}").eq_ignore_ascii_case(action);
-                let action = [Online, Offline, Shun, Welcome, Recover, Fail]
+                let action = [Online, Offline, Shun, Recover, Fail]
                     .into_iter()
                     .find(named)
                     .unwrap();
@@ -252,6 +258,7 @@ impl World {
                 question,
                 change,
                 done,
+                notes,
                 ..
             }) => {
                 self.said
@@ -260,6 +267,8 @@ impl World {
                     Some(change) => self.commit(change),
                     None => self.said.push(format!("done: {done}")),
                 }
+                self.said
+                    .extend(notes.iter().map(|note| format!("note: {note}")));
             }
         }
     }

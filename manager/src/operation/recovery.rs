@@ -75,6 +75,14 @@ pub async fn recover(turn: &Turn<'_>, node: &NodeName, shun: ManualShun) -> Resu
     })
     .await?;
     await_replicator(manager, node).await?;
+    let now = manager.situation();
+    if let Some(report) = now
+        .report(before)
+        .filter(|_| health::closed_by_hand(&now, before))
+    {
+        let open = calls::open(manager, &now.state, node, report.server.incarnation);
+        within(CONNECT_LIMIT, "opening it for writes", open).await?;
+    }
     repair(turn, node, |_, member| {
         // A shun that came after the recovery began is the operator's later word.
         let keep =

@@ -2,25 +2,28 @@
 
 use super::calls::{ask, directive, while_advancing};
 use super::{Halt, Turn};
-use crate::decide::Situation;
 use crate::decide::seal::{self, Answers, Tail};
+use crate::decide::{Situation, errant};
 use crate::state::{Action, Promotion};
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use scheelite_proto::grpc::{FromWire, pb};
-use scheelite_proto::{NodeName, SealAnswer, Seqno, list_names};
+use scheelite_proto::{Errant, NodeName, SealAnswer, Seqno, list_names};
 use std::pin::pin;
 use std::time::Duration;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 /// While protected, draining only saves the old primary from orphans, and is not worth a long outage.
 const QUICK_DRAIN: Duration = Duration::from_secs(1);
 const WHOLE_DRAIN: Duration = Duration::from_secs(24 * 3600);
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
+/// A candidate has at most a moment's binlog left to read, and the service is down meanwhile.
+const LAST_LOOK_LIMIT: Duration = Duration::from_secs(2);
 const COPY_LIMIT: Duration = Duration::from_secs(60);
 
 pub async fn seal_and_appoint(turn: &Turn<'_>, promotion: &Promotion) -> Result<(), Halt> {
     let tail = seal_majority(turn, promotion).await?;
     let holders = copy_tail(turn, promotion, &tail).await?;
+    refuse_errant_candidate(turn, promotion).await?;
     let mut text = format!(
         "generation {}: the log ends at seqno {}, stored on {}; {} is appointed",
         turn.began.state.generation,
@@ -37,6 +40,34 @@ pub async fn seal_and_appoint(turn: &Turn<'_>, promotion: &Promotion) -> Result<
         return turn.commit(appoint.alarming(text)).await;
     }
     turn.commit(appoint.saying(text)).await
+}
+
+/// The candidate was chosen by its last report, which lacks a write made just before.
+async fn refuse_errant_candidate(
+    turn: &Turn<'_>,
+    Promotion { from, to, .. }: &Promotion,
+) -> Result<(), Halt> {
+    let Some(candidate) = turn.began.state.member(to).filter(|_| from != to) else {
+        return Ok(());
+    };
+    let look = ask!(turn.manager, to, find_errant, pb::Empty {});
+    let Ok(Ok(answer)) = timeout(LAST_LOOK_LIMIT, look).await else {
+        tracing::warn!(%to, "going on without a last look for errant writes");
+        return Ok(());
+    };
+    let found = answer.errant.and_then(|it| Errant::from_wire(it).ok());
+    let Some(found) = found.filter(|found| candidate.has_not_accepted(found)) else {
+        return Ok(());
+    };
+    turn.commit_with(|now| {
+        let unknown = now.state.member(to).is_some_and(|it| it.errant.is_none());
+        Ok(unknown.then(|| errant::record(to, found.clone())))
+    })
+    .await?;
+    Err(Halt::Failed(format!(
+        "{to} cannot be promoted: {}",
+        found.text
+    )))
 }
 
 async fn seal_majority(turn: &Turn<'_>, promotion: &Promotion) -> Result<Tail, Halt> {

@@ -9,8 +9,8 @@ use super::{
 };
 use crate::raft::Machine;
 use scheelite_proto::{
-    Admission, AgentId, BinlogPosition, Event, Generation, Link, NodeName, Policy, Reign, Revision,
-    Seqno, Timestamp,
+    Admission, AgentId, BinlogPosition, Errant, Event, Generation, Link, NodeName, Policy, Reign,
+    Revision, Seqno, Timestamp,
 };
 use serde::{Deserialize, Serialize};
 
@@ -83,6 +83,15 @@ pub enum Action {
     Rejoin {
         node: NodeName,
         obstacle: Option<String>,
+    },
+    NoteErrant {
+        node: NodeName,
+        errant: Errant,
+    },
+    /// A forced `welcome`, which also puts the datasource online.
+    AcceptErrant {
+        node: NodeName,
+        id: u64,
     },
     Finish {
         success: bool,
@@ -179,6 +188,11 @@ impl State {
                 member.led = member.led.filter(|_| obstacle.is_some());
                 member.obstacle = obstacle;
             }),
+            Action::NoteErrant { node, errant } => self.edit(&node, |it| it.errant = Some(errant)),
+            Action::AcceptErrant { node, id } => self.edit(&node, |member| {
+                (member.errant, member.accepted) = (None, Some(id));
+                member.set_availability(Availability::Online, now);
+            }),
             Action::Finish { success } => self.finish(success, change.proposal.text.clone()),
         }
     }
@@ -210,6 +224,8 @@ impl State {
             restarts: 0,
             led: None,
             obstacle: None,
+            errant: None,
+            accepted: None,
         };
         self.members = founders.into_iter().map(member).collect();
         self.generation = Generation(1);

@@ -1,6 +1,6 @@
 //! One member, as Raft records it.
 
-use scheelite_proto::{Admission, DatasourceState, Generation, NodeName, Timestamp};
+use scheelite_proto::{Admission, DatasourceState, Errant, Generation, NodeName, Timestamp};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +16,10 @@ pub struct Member {
     pub led: Option<Generation>,
     /// Why it could not rejoin. The managers do not try again unasked.
     pub obstacle: Option<String>,
+    /// Writes made directly on it, as first reported, until they are accepted.
+    pub errant: Option<Errant>,
+    /// The id of the errant writes that were last accepted.
+    pub accepted: Option<u64>,
 }
 
 /// The datasource's state, with its cause.
@@ -66,6 +70,10 @@ impl Member {
 
     pub fn failed(&self) -> bool {
         matches!(self.availability, Availability::Failed { .. })
+    }
+
+    pub fn has_not_accepted(&self, errant: &Errant) -> bool {
+        self.accepted != Some(errant.id)
     }
 
     pub(super) fn set_availability(&mut self, availability: Availability, now: Timestamp) {

@@ -41,6 +41,7 @@ fn encode_command(command: Command) -> Kind {
             node: node.into_wire(),
         }),
         Command::Heartbeat => Kind::Heartbeat(pb::Empty {}),
+        Command::Check(scope) => Kind::Check(scope.into_wire()),
         Command::Wait(condition, timeout) => Kind::Wait(pb::Wait {
             condition: Some(match condition {
                 Condition::Online(node) => wait::Condition::Online(node.into_wire()),
@@ -66,6 +67,7 @@ fn decode_command(kind: Kind) -> Result<Command, WireError> {
         Kind::Switch(target) => Command::Switch(FromWire::from_wire(target.node)?),
         Kind::Failover(target) => Command::Failover(FromWire::from_wire(target.node)?),
         Kind::Heartbeat(_) => Command::Heartbeat,
+        Kind::Check(scope) => Command::Check(FromWire::from_wire(scope)?),
         Kind::Wait(wire) => {
             let condition = match wire.condition.ok_or(WireError::Missing("condition"))? {
                 wait::Condition::Online(node) => Condition::Online(node.parse()?),
@@ -114,6 +116,7 @@ mod tests {
             Command::Switch(None),
             Command::Failover(Some(node())),
             Command::Heartbeat,
+            Command::Check(crate::Scope::default()),
             Command::Wait(Condition::CaughtUp(node()), Duration::from_millis(1500)),
         ] {
             let wire: pb::Command = command.clone().into_wire();

@@ -32,28 +32,32 @@ structs! {
     AgentReport {
         agent, revision, sealed, given_up, standing, replicator, log_fault, apply_fault,
         first_stored, last_stored, committed, applied, latency_millis, upstream, followers, server,
-        stopping, uptime_millis
+        stopping, uptime_millis, errant
     }
     CommandRequest { command, actor, force, confirmed }
     Directive { revision, generation, history, policy, members, grant, writes_allowed }
-    Duty { node, admission, replicator_online, restarts, led }
+    Duty { node, admission, replicator_online, restarts, led, accepted }
+    Errant { id, text }
     Event { number, time, actor, operation, alarm, text }
     Failure { kind, message }
     Fault { seqno, message }
     History { reigns }
     Link { seqno, generation, source, position }
+    Mark { id, seqno, rows, after, through, bookmark }
     NodeView {
         name, role, state, cause, since, status, reasons, manager_address, manager_online, agent
     }
     OperationView { id, description, step }
     Reign { generation, primary, epoch, start, end }
     RejoinAnswer { obstacle }
+    Scope { schema, table }
     SealAnswer { standing, last, drained }
     ServerReport { state, error, incarnation, writable, semi_sync, findings, opened }
     ServiceView {
         service, manager, coordinator, stale, policy, protection, protection_reason, generation,
         epoch, primary, operation, alarms, nodes
     }
+    TableName { schema, table }
 }
 
 enums! {

@@ -5,9 +5,11 @@ use super::shape::{Shape, TELLING_EVENTS, shape};
 use crate::server::tracking::{CONSISTENCY_TABLE, POSITION_TABLE};
 use crate::trouble::{Result, Trouble};
 use bytes::Bytes;
-use scheelite_binlog::{Event, EventKind, Gtid, Query, QueryKind, Splitter};
+use scheelite_binlog::{Event, EventKind, Gtid, Query, QueryKind, Splitter, TableMap};
 use scheelite_proto::Seqno;
 use scheelite_thl::{Header, Record};
+
+const TABLES_NAMED: usize = 5;
 
 pub enum Step {
     /// Tells the session how the events that follow are laid out.
@@ -56,6 +58,8 @@ pub struct Planner {
     /// The last whole transaction that is planned but not yet followed by a commit.
     uncommitted: Option<Header>,
     steps: Vec<Step>,
+    /// The first tables that the newest transaction changes.
+    tables: Vec<TableMap>,
 }
 
 struct Current {
@@ -83,6 +87,7 @@ impl Planner {
             begun: false,
             uncommitted: None,
             steps: Vec::new(),
+            tables: Vec::new(),
         }
     }
 
@@ -104,6 +109,17 @@ impl Planner {
         Ok(std::mem::take(&mut self.steps))
     }
 
+    /// For an error message, since the server's own does not always name the table.
+    pub fn tables(&self) -> String {
+        let text = String::from_utf8_lossy;
+        let names: Vec<_> = self
+            .tables
+            .iter()
+            .map(|map| format!("{}.{}", text(&map.schema), text(&map.table)))
+            .collect();
+        names.join(", ")
+    }
+
     fn take_events(&mut self, header: &Header) -> Result<()> {
         let mut current = match self.current.take() {
             Some(current) => current,
@@ -123,6 +139,7 @@ impl Planner {
     }
 
     fn open(&mut self, header: &Header) -> Result<Current> {
+        self.tables.clear();
         let (shape, gtid) = shape(&self.head, header.last_fragment)?;
         let format = self
             .head
@@ -145,6 +162,7 @@ impl Planner {
         let (evidence, opening) = match &shape {
             Shape::Rows | Shape::Alone | Shape::Nothing => (None, None),
             Shape::Ddl => (Some(Evidence::Logged(text())), None),
+            Shape::CreateWithRows => (Some(Evidence::Logged(None)), None),
             Shape::Apart => (Some(Evidence::Logged(None)), Some("BEGIN".to_owned())),
             Shape::XaPrepare(xid) => (
                 Some(Evidence::Prepared(xid.clone())),
@@ -192,7 +210,7 @@ impl Planner {
             EventKind::Rows => self.row_event(current, event)?,
             EventKind::Query => self.query(current, event.query()?),
             EventKind::StatementContext => current.variables.push(event.context_statement()?),
-            EventKind::Xid if current.apart && current.shape == Shape::Apart => {
+            EventKind::Xid if current.shape == Shape::CreateWithRows => {
                 self.push(Step::Control("COMMIT".into()))
             }
             EventKind::XaPrepare => {
@@ -228,6 +246,14 @@ impl Planner {
             current.position_table = Some(map.table_id);
         } else {
             self.rows.map_table(event);
+        }
+        if self.tables.len() < TABLES_NAMED
+            && self
+                .tables
+                .iter()
+                .all(|known| known.table_id != map.table_id)
+        {
+            self.tables.push(map);
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use super::invoker;
 use super::plan::{Evidence, Step};
+use super::shape::creates_table_for_rows;
 use super::trace::{Trace, trace};
 use crate::agent::Agent;
 use crate::server::dialect::{self, Dialect};
@@ -63,7 +64,12 @@ impl<'a> Session<'a> {
         match step {
             Step::EndApart => {
                 self.apart = None;
-                self.run(self.target.unlogged()).await
+                self.run(format!(
+                    "{}; {}",
+                    self.target.unlogged(),
+                    replay::PLAIN_CONTEXT
+                ))
+                .await
             }
             _ if matches!(self.apart, Some((Trace::Ran, _))) => Ok(()),
             Step::Format(event) => {
@@ -188,6 +194,9 @@ impl<'a> Session<'a> {
         };
         self.change_roles(replay::BORROW_ROLE, &roles).await?;
         let outcome = self.run_in_context(variables, query, &text).await;
+        if creates_table_for_rows(query) {
+            return outcome;
+        }
         let restored = self.run(replay::PLAIN_CONTEXT).await;
         outcome
             .and(restored)

@@ -14,9 +14,10 @@ pub enum Shape {
     Alone,
     /// One statement that commits by itself. In MariaDB's CREATE TABLE ... SELECT, rows follow it.
     Ddl,
-    /// It cannot be atomic with its position: it changes tables that have no transactions, or it is
-    /// MySQL's CREATE TABLE ... SELECT, which allows no other statement.
+    /// It changes tables that have no transactions, so it cannot be atomic with its position.
     Apart,
+    /// MySQL's CREATE TABLE ... SELECT, whose statement opens a transaction that allows only rows.
+    CreateWithRows,
     XaPrepare(String),
     /// XA COMMIT or XA ROLLBACK of a prepared transaction.
     XaOutcome(String),
@@ -47,13 +48,14 @@ pub fn shape(head: &[Event], whole: bool) -> Result<(Shape, Gtid)> {
         (Some(xid), _) => Shape::XaPrepare(xid.clone()),
         _ if matches!(phase, Some(AlterPhase::Start | AlterPhase::Rollback)) => Shape::Nothing,
         _ if standalone => Shape::Ddl,
-        _ if ends_without_xid || queries.get(1).is_some_and(creates_table_for_rows) => Shape::Apart,
+        _ if queries.get(1).is_some_and(creates_table_for_rows) => Shape::CreateWithRows,
+        _ if ends_without_xid => Shape::Apart,
         _ if whole && queries.iter().all(|query| query.kind() == QueryKind::Begin) => Shape::Rows,
         _ => Shape::Alone,
     };
     Ok((shape, gtid))
 }
 
-fn creates_table_for_rows(query: &Query) -> bool {
+pub fn creates_table_for_rows(query: &Query) -> bool {
     query.text.starts_with(b"CREATE TABLE") && query.text.ends_with(b" START TRANSACTION")
 }

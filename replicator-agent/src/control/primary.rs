@@ -42,6 +42,7 @@ pub async fn open(agent: &Agent, generation: Generation, incarnation: Incarnatio
             "the server has restarted since the leader saw it",
         ));
     }
+    server.tracking.set_trailing(&mut admin.conn, true).await?;
     let commits_wait = may_open(agent)?;
     admin.set_semi_sync(commits_wait).await?;
     if agent.config.event_scheduler

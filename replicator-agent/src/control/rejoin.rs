@@ -2,9 +2,9 @@
 
 use crate::agent::Agent;
 use crate::protocol::stance::ServerDuty;
-use crate::server::{binlog_files, dialect, tracking::Position};
+use crate::server::{binlog_end, binlog_files, dialect, tracking::Position};
 use crate::trouble::{Result, Trouble};
-use scheelite_binlog::{Event, EventKind, QueryKind};
+use crate::{check, errant, errant::Footprint};
 use scheelite_proto::{BinlogPosition, RejoinAnswer};
 use std::path::Path;
 
@@ -28,6 +28,9 @@ pub async fn rejoin(agent: &Agent) -> Result<RejoinAnswer> {
         return Err(Trouble::lasting("this node is still the primary"));
     };
 
+    // What comes before this is searched for orphans, and what comes after it for errant writes.
+    errant::watch_from(agent, binlog_end(&mut conn).await?).await?;
+
     // Only a restore from a replica's backup can have put another primary's position here.
     let held = server
         .tracking
@@ -35,6 +38,7 @@ pub async fn rejoin(agent: &Agent) -> Result<RejoinAnswer> {
         .await?
         .and_then(|position| position.link(history));
     if held.is_some_and(|link| link.generation > led) {
+        server.tracking.ensure_exact(&mut conn).await?;
         return Ok(RejoinAnswer { obstacle: None });
     }
 
@@ -56,30 +60,21 @@ pub async fn rejoin(agent: &Agent) -> Result<RejoinAnswer> {
         )),
     };
     if obstacle.is_none() {
+        check::forget_marker(&mut conn, &server.tracking).await?;
         server
             .tracking
             .set_position(&mut conn, Position::before(limit, history).as_ref())
             .await?;
+        server.tracking.set_trailing(&mut conn, false).await?;
     }
     Ok(RejoinAnswer { obstacle })
 }
 
-/// The agent's own heartbeats do not count: the next one overwrites them.
 fn count_orphans(dir: &Path, from: &BinlogPosition, tracking_schema: &str) -> Result<u64> {
     let mut orphans = 0;
-    let fold = |foreign: &mut bool, event: &Event| {
-        *foreign |= changes_user_data(event, tracking_schema)?;
-        Ok(())
-    };
-    binlog_files::each_transaction(dir, from, fold, |foreign| orphans += u64::from(foreign))?;
+    let fold = |footprint: &mut Footprint, event: &_| Ok(footprint.add(event, tracking_schema)?);
+    binlog_files::each_transaction(dir, from, fold, |footprint| {
+        orphans += u64::from(footprint.changes_data)
+    })?;
     Ok(orphans)
-}
-
-fn changes_user_data(event: &Event, tracking_schema: &str) -> Result<bool> {
-    Ok(match event.kind() {
-        EventKind::TableMap => event.table_map()?.schema != tracking_schema,
-        EventKind::Query => !matches!(event.query()?.kind(), QueryKind::Begin | QueryKind::Commit),
-        EventKind::StatementContext | EventKind::XaPrepare => true,
-        _ => false,
-    })
 }

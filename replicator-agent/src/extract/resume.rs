@@ -5,6 +5,11 @@ use crate::agent::Agent;
 use crate::server::binlog_files;
 use crate::trouble::{Result, Trouble};
 use scheelite_proto::{BinlogPosition, Generation};
+use scheelite_thl::Record;
+
+const FIRST_EVENT: u64 = 4;
+/// Reading a larger transaction again would keep commits waiting for too long.
+const MOST_FRAGMENTS: u64 = 64;
 
 /// After the log's last record, or after a crash's remains that follow it.
 pub struct Resumption<'a> {
@@ -27,6 +32,7 @@ impl<'a> Resumption<'a> {
             .store
             .run(|vault| vault.discard_partial())
             .await?;
+        self.verify_last_record().await?;
         let (tail, fence) = (
             self.agent.store.tip.borrow().synced.clone(),
             self.agent.fence(),
@@ -36,6 +42,40 @@ impl<'a> Resumption<'a> {
             recorder.pass_over(position);
         }
         Ok(recorder)
+    }
+
+    /// After RESET MASTER the same names and offsets come round again, holding other transactions.
+    async fn verify_last_record(&self) -> Result<()> {
+        let last = self
+            .agent
+            .store
+            .run(|vault| Ok(vault.last_record()))
+            .await?;
+        let checkable = |last: &Record| {
+            last.header().generation == self.reign && last.header().fragno < MOST_FRAGMENTS
+        };
+        let Some(last) = last.filter(checkable) else {
+            return Ok(());
+        };
+        let (dir, header) = (
+            self.agent.server_files().await?.binlog_dir,
+            last.header().clone(),
+        );
+        let end = header.event_id.position;
+        let file_start = BinlogPosition {
+            file: end.file.clone(),
+            offset: FIRST_EVENT,
+        };
+        let (from, place) = (header.continues_from.max(file_start), end.clone());
+        let compare = move || binlog_files::still_holds(&dir, &from, &place, &last.payload());
+        if tokio::task::spawn_blocking(compare).await? == Some(false) {
+            return Err(Trouble::Lasting(format!(
+                "the binlog no longer holds seqno {} at {end}: it was reset or cut short, and what the server \
+                 wrote meanwhile cannot be replicated. Fail over, and restore this database from a replica",
+                header.seqno
+            )));
+        }
+        Ok(())
     }
 
     /// Gives `trouble` back unless a transaction that never committed was its cause.

@@ -73,6 +73,7 @@ pub fn directive() -> Directive {
         replicator_online: true,
         restarts: 0,
         led: led.map(Generation),
+        accepted: None,
     };
     Directive {
         revision: Revision(20),

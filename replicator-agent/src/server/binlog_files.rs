@@ -15,19 +15,32 @@ pub fn each_transaction<T: Default>(
     fold: impl Fn(&mut T, &Event) -> Result<()>,
     mut whole: impl FnMut(T),
 ) -> Result<()> {
-    let mut from = from.clone();
+    walk(dir, &mut from.clone(), fold, |summary, _| whole(summary))
+}
+
+/// The same, but `whole` also hears where each transaction begins, and `from` is left after the
+/// last thing that was read whole.
+pub fn walk<T: Default, E: From<Error>>(
+    dir: &Path,
+    from: &mut BinlogPosition,
+    fold: impl Fn(&mut T, &Event) -> Result<(), E>,
+    mut whole: impl FnMut(T, &BinlogPosition),
+) -> Result<(), E> {
     loop {
         let (mut assembler, mut summary) = (Assembler::default(), T::default());
-        let mut files = FileReader::open(dir, &from)?;
-        from = loop {
+        let mut files = FileReader::open(dir, from)?;
+        *from = loop {
             let Some(located) = files.next() else {
                 return Ok(());
             };
-            match located.and_then(|located| Ok((assembler.place(&located)?, located.event))) {
-                Ok((place, event)) => {
-                    fold(&mut summary, &event)?;
+            match located.and_then(|located| Ok((assembler.place(&located)?, located))) {
+                Ok((place, located)) => {
+                    fold(&mut summary, &located.event)?;
                     if matches!(place, Place::Last { .. }) {
-                        whole(std::mem::take(&mut summary));
+                        whole(std::mem::take(&mut summary), from);
+                    }
+                    if !assembler.in_transaction() {
+                        *from = located.end;
                     }
                 }
                 Err(error) => break after_crash(error)?,
@@ -44,6 +57,38 @@ pub fn past_crash(dir: &Path, from: &BinlogPosition) -> Option<BinlogPosition> {
         .map(|located| assembler.place(&located?));
     let first = places.find(|place| matches!(place, Ok(Place::Last { .. }) | Err(_)))?;
     after_crash(first.err()?).ok()
+}
+
+/// Whether the first transaction after `from` still ends at `end`, and with the same bytes as `stored`
+/// does. None if the file cannot be read, which whoever reads it next will report.
+pub fn still_holds(
+    dir: &Path,
+    from: &BinlogPosition,
+    end: &BinlogPosition,
+    stored: &[u8],
+) -> Option<bool> {
+    let mut assembler = Assembler::default();
+    let mut last_event = || {
+        for located in FileReader::open(dir, from)? {
+            let located = located?;
+            if matches!(assembler.place(&located)?, Place::Last { .. }) {
+                return Ok(Some(located));
+            }
+        }
+        Ok(None)
+    };
+    match last_event() {
+        Err(Error::MissingFile { .. } | Error::File(_)) => None,
+        Ok(Some(last)) => Some(
+            last.end == *end
+                && stored
+                    .iter()
+                    .rev()
+                    .zip(last.event.bytes().iter().rev())
+                    .all(|(a, b)| a == b),
+        ),
+        Ok(None) | Err(_) => Some(false),
+    }
 }
 
 fn after_crash(error: Error) -> Result<BinlogPosition, Error> {

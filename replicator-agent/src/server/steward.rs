@@ -56,6 +56,15 @@ fn next_chore(duty: ServerDuty, facts: &Facts) -> Option<Chore> {
 pub async fn run(agent: &Agent, server: &Server) -> Result<Infallible> {
     loop {
         let duty = agent.stance().server;
+        if !matches!(
+            duty,
+            ServerDuty::Primary {
+                writes_allowed: true,
+                ..
+            }
+        ) {
+            server.opened.send_replace(None);
+        }
         // A chore that waits for a lock must not outlive the duty that called for it.
         tokio::select! {
             changed = agent.until(|stance| stance.server != duty) => drop(changed?),
@@ -92,10 +101,7 @@ async fn do_next_chore(agent: &Agent, server: &Server) -> Result<()> {
     let statement = match chore {
         Chore::Depose => return depose::depose(server, &mut admin).await,
         Chore::AllowLogins => return depose::block_logins(&mut admin.conn, false).await,
-        Chore::Freeze => {
-            server.opened.send_replace(None);
-            dialect::set_read_only(true)
-        }
+        Chore::Freeze => dialect::set_read_only(true),
         Chore::SemiSync(on) => return admin.set_semi_sync(on).await,
         Chore::StopScheduler => dialect::set_scheduler(false),
     };

@@ -1,4 +1,5 @@
-//! The schema `tungsten_<service>`: the applied position, the heartbeat row and the DDL intent.
+//! The schema `tungsten_<service>`: the applied position, the heartbeat row, the DDL intent and
+//! the markers of `cluster check`.
 
 use super::{Server, dialect};
 use crate::trouble::{Result, Trouble};
@@ -142,6 +143,30 @@ impl Tracking {
             return Err(Trouble::passing("the position row has gone"));
         }
         Ok(())
+    }
+
+    /// On a primary the position is behind the data, and so it is in any backup taken there.
+    pub async fn set_trailing(&self, conn: &mut Conn, trailing: bool) -> Result<()> {
+        let statement = format!(
+            "UPDATE {}.{POSITION_TABLE} SET trails_data = {trailing}",
+            self.schema
+        );
+        Ok(conn.query_drop(statement).await?)
+    }
+
+    /// Applying from a position that is behind the data would apply changes twice.
+    pub async fn ensure_exact(&self, conn: &mut Conn) -> Result<()> {
+        let query = format!(
+            "SELECT 1 FROM {}.{POSITION_TABLE} WHERE trails_data",
+            self.schema
+        );
+        match conn.query_first::<u8, _>(query).await? {
+            None => Ok(()),
+            Some(_) => Err(Trouble::lasting(
+                "this database was restored from a backup of a primary, whose recorded position is behind \
+                 its data; restore a backup of a replica instead",
+            )),
+        }
     }
 
     /// Where the local binlog ended before the DDL of `seqno` was first tried, if it has been.

@@ -11,7 +11,8 @@ CREATE TABLE IF NOT EXISTS trep_commit_seqno (
   applied_latency BIGINT,
   update_timestamp TIMESTAMP NULL,
   shard_id VARCHAR(128),
-  extract_timestamp TIMESTAMP NULL
+  extract_timestamp TIMESTAMP NULL,
+  trails_data BOOL NOT NULL DEFAULT FALSE
 ) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS trep_ddl_intent (
@@ -31,6 +32,20 @@ CREATE TABLE IF NOT EXISTS heartbeat (
   name VARCHAR(128)
 ) ENGINE = InnoDB;
 
+CREATE TABLE IF NOT EXISTS consistency (
+  id INT PRIMARY KEY,
+  marker_id BIGINT UNSIGNED NOT NULL,
+  marker MEDIUMBLOB NOT NULL,
+  pending BOOLEAN NOT NULL
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS consistency_result (
+  id BIGINT UNSIGNED PRIMARY KEY,
+  marker_id BIGINT UNSIGNED NOT NULL,
+  result TEXT NOT NULL
+) ENGINE = InnoDB;
+
+INSERT IGNORE INTO consistency VALUES (1, 0, '', 0);
 INSERT IGNORE INTO trep_format VALUES (1);
 INSERT IGNORE INTO heartbeat (id) VALUES (1);
 INSERT IGNORE INTO trep_commit_seqno (task_id, seqno, epoch_number) VALUES (0, -1, -1)

@@ -3,6 +3,7 @@
 use crate::protocol::fence::Fence;
 use crate::trouble::{Result, Trouble};
 use atomic_write_file::AtomicWriteFile;
+use scheelite_proto::BinlogPosition;
 use serde::{Deserialize, Serialize};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -14,6 +15,24 @@ pub struct Saved {
     pub fence: Fence,
     /// As the server last told, so that its binlog can be drained while it is dead.
     pub server_files: Option<ServerFiles>,
+    pub trail: Option<Trail>,
+}
+
+/// How far the local binlog has been searched for errant writes, and what it held.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trail {
+    pub from: BinlogPosition,
+    pub finding: Option<Finding>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: u64,
+    pub count: u64,
+    /// The command that displays the binlog from the first of them.
+    pub show: String,
+    /// Why part of the binlog could not be searched.
+    pub unreadable: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,6 +112,7 @@ mod tests {
             (saved.fence.agent, saved.fence.directive),
             (AGENT, directive())
         );
+        assert_eq!(saved.trail.unwrap().finding.unwrap().count, 2);
     }
 
     #[test]

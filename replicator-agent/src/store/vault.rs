@@ -1,7 +1,7 @@
 //! Carries out the protocol's decisions on the state file and the log.
 
 use super::Tip;
-use super::state_file::{self, Saved, ServerFiles};
+use super::state_file::{self, Saved, ServerFiles, Trail};
 use crate::protocol::{chain, fence::Fence};
 use crate::trouble::{Result, Trouble};
 use scheelite_config::Member;
@@ -98,8 +98,25 @@ impl Vault {
         self.update(|saved| saved.server_files = Some(files))
     }
 
+    pub fn last_record(&self) -> Option<Record> {
+        self.log.last().cloned()
+    }
+
     pub fn server_files(&self) -> Option<ServerFiles> {
         self.saved.server_files.clone()
+    }
+
+    pub fn trail(&self) -> Option<Trail> {
+        self.saved.trail.clone()
+    }
+
+    /// It holds from now on, even if it cannot be saved.
+    pub fn set_trail(&mut self, trail: Trail, durably: bool) -> Result<()> {
+        self.saved.trail = Some(trail);
+        if durably {
+            state_file::save(&self.state_path, self.node.as_str(), &self.saved)?;
+        }
+        Ok(())
     }
 
     /// Makes the log ready for a new writer, or for the answer to a seal: whole transactions only,

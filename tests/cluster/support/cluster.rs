@@ -15,6 +15,9 @@ pub const NODES: [&str; 3] = ["db1", "db2", "db3"];
 /// The folder of `mariadbd` or `mysqld`, for testing another server than the installed one.
 const SERVER_DIR: &str = "SCHEELITE_TEST_SERVER_DIR";
 
+/// `NAME=VALUE ...` for every server's my.cnf. A test's own `--server-set` counts for more.
+const SERVER_SET: &str = "SCHEELITE_TEST_SERVER_SET";
+
 const TAIL_LINES: usize = 30;
 
 const JANITOR: &str = r#"read -r _
@@ -85,8 +88,15 @@ impl Cluster {
 
     pub fn try_sandbox(&self, words: &str) -> Run {
         let mut sandbox = command(SCHEELITE);
-        sandbox.arg("sandbox").args(words.split_whitespace());
-        let makes_it = words.starts_with("up") && !self.dir.join("sandbox.json").exists();
+        let (verb, options) = words.split_once(' ').unwrap_or((words, ""));
+        sandbox.args(["sandbox", verb]);
+        let makes_it = verb == "up" && !self.dir.join("sandbox.json").exists();
+        if makes_it && let Ok(settings) = std::env::var(SERVER_SET) {
+            for setting in settings.split_whitespace() {
+                sandbox.args(["--server-set", setting]);
+            }
+        }
+        sandbox.args(options.split_whitespace());
         if makes_it
             && !words.contains("--server-dir")
             && let Some(dir) = std::env::var_os(SERVER_DIR)
@@ -108,13 +118,22 @@ impl Cluster {
 
     /// A client program of the servers' family, logged in to `node` as root.
     pub fn client(&self, mariadb: &str, mysql: &str, node: &str) -> Command {
-        let mut client = match std::env::var_os(SERVER_DIR) {
-            Some(dir) if self.is_mysql() => command(Path::new(&dir).join(mysql)),
-            _ => command(mariadb),
-        };
+        let name = self.either(mariadb, mysql);
+        // Distributions keep the clients apart from the server, in PATH.
+        let beside = std::env::var_os(SERVER_DIR).map(|dir| Path::new(&dir).join(name));
+        let mut client = command(beside.filter(|path| path.exists()).unwrap_or(name.into()));
         client.args(["--no-defaults", "-uroot", "-S"]);
         client.arg(self.node(node).socket.expect("a witness has no server"));
         client
+    }
+
+    /// Servers that start from now on run the program under test, whatever the sandbox was made with.
+    pub fn upgrade_server_program(&self) {
+        let file = self.dir.join("sandbox.json");
+        let mut record: serde_json::Value =
+            serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+        record["server"]["path"] = format!("{}/mysqld", std::env::var(SERVER_DIR).unwrap()).into();
+        fs::write(file, record.to_string()).unwrap();
     }
 
     pub fn status(&self) -> Status {
