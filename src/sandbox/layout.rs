@@ -85,6 +85,8 @@ impl Node {
             title: format!("the {part} of {}", self.name),
             pid_file: self.dir.join(format!("{part}.pid")),
             log_file: self.dir.join(format!("{part}.log")),
+            // MySQL refuses to start while the pid in it exists, even as a zombie.
+            leftover: (part == Part::Database).then(|| self.socket().with_added_extension("lock")),
         }
     }
 

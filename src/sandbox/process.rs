@@ -20,6 +20,8 @@ pub struct Process {
     pub title: String,
     pub pid_file: PathBuf,
     pub log_file: PathBuf,
+    /// A file that an earlier run may have left, and that would stop the next one from starting.
+    pub leftover: Option<PathBuf>,
 }
 
 /// Pids are used again. With the time of its start, one names a single process.
@@ -69,6 +71,9 @@ impl Process {
         turn.file().lock()?;
         if self.pid()?.is_some() {
             return Ok(());
+        }
+        if let Some(file) = self.leftover.as_ref().filter(|file| file.exists()) {
+            fs_err::remove_file(file)?;
         }
         let log = appending.open(&self.log_file)?.into_file();
         command.stdin(Stdio::null()).process_group(0);
@@ -143,6 +148,7 @@ mod tests {
             title: "this test".into(),
             pid_file: dir.path().join("pid"),
             log_file: dir.path().join("log"),
+            leftover: None,
         };
         process.remember(Some(std::process::id())).unwrap();
         let pid = process.pid().unwrap().unwrap();
