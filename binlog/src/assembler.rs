@@ -17,7 +17,7 @@ pub enum Place {
         format: Event,
     },
     Middle,
-    /// Ends it. `thread` is known if the transaction had a query event.
+    /// Ends it, and all of it has passed its checksums. `thread` is known if the transaction had a query event.
     Last {
         thread: Option<u32>,
     },
@@ -44,6 +44,7 @@ impl Assembler {
     pub fn place(&mut self, located: &Located) -> Result<Place, Error> {
         let event = &located.event;
         let place = match event.kind() {
+            _ if !located.completes_event && self.in_transaction() => Ok(Place::Middle),
             EventKind::FormatDescription => return self.new_file(located),
             EventKind::Gtid => self.begin(located),
             EventKind::Query => self.query(event),
@@ -65,6 +66,11 @@ impl Assembler {
                 Err(Fault::UnknownType(event.header().code))
             }
         };
+        let place = place.and_then(|place| match place {
+            // Only a container's last event waits for its checksum, so no other may commit.
+            Place::Last { .. } if !located.verified => Err(Fault::Malformed("compressed event")),
+            place => Ok(place),
+        });
         place.map_err(|fault| fault.at(&located.start()))
     }
 

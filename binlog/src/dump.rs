@@ -1,13 +1,16 @@
 //! The dump connection: a replica's view of a running server's binlog.
 
-mod login;
-mod packets;
+pub(crate) mod login;
+pub(crate) mod packets;
 mod stream;
 #[cfg(test)]
 mod tests;
 
+pub use login::Account;
+
 use crate::inflate::Inflater;
 use crate::{Error, Located};
+use mysql_common::constants::CapabilityFlags;
 use mysql_common::packets::{BinlogDumpFlags, ComBinlogDump, SemiSyncAckPacket};
 use packets::{Incoming, Outgoing};
 use scheelite_proto::BinlogPosition;
@@ -51,7 +54,14 @@ impl fmt::Debug for DumpOptions {
 /// Opens a dump, and returns once the server has accepted it.
 pub async fn dump(options: &DumpOptions) -> Result<(Dump, Acknowledger), Error> {
     let mut stream = Stream::new(&options.from, options.semi_sync);
-    let mut session = login::log_in(options).await?;
+    let account = Account {
+        host: &options.host,
+        port: options.port,
+        user: &options.user,
+        password: &options.password,
+    };
+    let from = Some(options.from.clone());
+    let mut session = login::log_in(account, CapabilityFlags::empty(), from).await?;
     session.execute(&settings(options.semi_sync)).await?;
     // MariaDB's commits can hang when a dump takes the id of one that is still open.
     let server_id = rand::random_range(1 << 31..=u32::MAX);
@@ -123,9 +133,10 @@ impl Dump {
         while batch.is_empty() || bytes < max_bytes {
             let mut next = self.inflater.next_event()?;
             if next.is_none() {
+                let len = self.stream.wanted();
                 let packet = match batch.is_empty() {
-                    true => Some(self.incoming.receive().await?),
-                    false => self.incoming.try_receive()?,
+                    true => Some(self.incoming.receive_part(len).await?),
+                    false => self.incoming.try_receive_part(len)?,
                 };
                 let Some(packet) = packet else { break };
                 let Some(located) = self.stream.accept(packet)? else {
@@ -133,7 +144,7 @@ impl Dump {
                 };
                 next = self.inflater.accept(located)?;
             }
-            bytes += next.as_ref().map_or(0, |next| next.event.bytes().len());
+            bytes += next.as_ref().map_or(0, |next| next.piece().len());
             batch.extend(next);
         }
         Ok(())

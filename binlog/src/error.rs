@@ -20,6 +20,9 @@ pub enum Error {
         code: u16,
         message: String,
     },
+    /// Of a [`crate::Client`]'s login or statement. The server's message may quote the statement.
+    #[error("error {code}: {message}")]
+    Refused { code: u16, message: String },
     #[error("the server sent {0}; check that the host and port are those of the database")]
     Protocol(&'static str),
     #[error(
@@ -107,11 +110,6 @@ pub enum Fault {
     UnsupportedServer(String),
     #[error("names the unknown compression algorithm {0}; {SUPPORTED}")]
     UnknownCompression(u64),
-    #[error(
-        "is a LOAD DATA in statement format, which is not carried; load data under \
-         binlog_format=ROW"
-    )]
-    LoadData,
     #[error(
         "is in an encrypted file, which cannot be read; turn off encrypt_binlog on MariaDB, or \
          binlog_encryption on MySQL"

@@ -1,9 +1,8 @@
-//! One raw event: its header, its kind and its place in the binlog.
+//! One raw event: its header and its kind.
 
 use crate::Fault;
 use crate::format::Family;
 use bytes::{Buf, Bytes};
-use scheelite_proto::BinlogPosition;
 use std::fmt;
 
 pub(crate) const HEADER_LEN: usize = 19;
@@ -134,7 +133,7 @@ impl Header {
 #[derive(Clone)]
 pub struct Event {
     header: Header,
-    /// Always long enough for the header and the checksum.
+    /// Always long enough for the header and the checksum. Only the beginning if it is abridged.
     bytes: Bytes,
     checksum_len: usize,
     family: Family,
@@ -144,9 +143,22 @@ pub struct Event {
 
 impl Event {
     pub(crate) fn new(bytes: Bytes, has_checksum: bool, family: Family) -> Result<Self, Fault> {
+        let event = Self::beginning(bytes, has_checksum, family)?;
+        if event.is_abridged() {
+            return Err(Fault::Malformed("event of the size in its header"));
+        }
+        Ok(event)
+    }
+
+    /// An event from all of its bytes, or from the first of them.
+    pub(crate) fn beginning(
+        bytes: Bytes,
+        has_checksum: bool,
+        family: Family,
+    ) -> Result<Self, Fault> {
         let header = Header::parse(&bytes)?;
         let checksum_len = if has_checksum { CHECKSUM_LEN } else { 0 };
-        if header.size as usize != bytes.len() || bytes.len() < HEADER_LEN + checksum_len {
+        if (header.size as usize) < bytes.len() || bytes.len() < HEADER_LEN + checksum_len {
             return Err(Fault::Malformed("event of the size in its header"));
         }
         Ok(Self {
@@ -164,6 +176,16 @@ impl Event {
 
     pub fn bytes(&self) -> &Bytes {
         &self.bytes
+    }
+
+    /// Of the whole event, even if it is abridged.
+    pub fn size(&self) -> usize {
+        self.header.size as usize
+    }
+
+    /// Whether this is only the beginning of a long event, so that a query's text is cut short.
+    pub fn is_abridged(&self) -> bool {
+        self.bytes.len() < self.header.size as usize
     }
 
     /// When the event's statement began, in seconds since the Unix epoch.
@@ -184,7 +206,16 @@ impl Event {
     }
 
     pub(crate) fn body(&self) -> &[u8] {
-        &self.bytes[HEADER_LEN..self.bytes.len() - self.checksum_len]
+        let end = self.header.size as usize - self.checksum_len;
+        &self.bytes[HEADER_LEN..end.min(self.bytes.len())]
+    }
+
+    pub(crate) fn checksum_len(&self) -> usize {
+        self.checksum_len
+    }
+
+    pub(crate) fn filed_size(&self) -> u32 {
+        self.filed_size
     }
 
     /// Reads the body of an event that must be of the given kind.
@@ -207,27 +238,20 @@ impl Event {
         self.sealed(header, bytes)
     }
 
-    /// An event that this one held, from bytes that lack a checksum and start with any header.
-    pub(crate) fn inflated(&self, header: Header, mut bytes: Vec<u8>) -> Result<Self, Fault> {
-        let size = u32::try_from(bytes.len() + self.checksum_len);
-        let header = Header {
-            size: size.map_err(|_| Fault::Malformed("compressed event"))?,
-            log_pos: self.header.log_pos,
-            ..header
-        };
-        bytes[..HEADER_LEN].copy_from_slice(&header.encode());
-        Ok(self.sealed(header, bytes))
+    /// Another event from the same place in the binlog.
+    pub(crate) fn with_bytes(&self, header: Header, bytes: Bytes) -> Self {
+        Self {
+            header,
+            bytes,
+            ..*self
+        }
     }
 
     fn sealed(&self, header: Header, mut bytes: Vec<u8>) -> Self {
         if self.checksum_len > 0 {
             bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         }
-        Self {
-            header,
-            bytes: bytes.into(),
-            ..*self
-        }
+        self.with_bytes(header, bytes.into())
     }
 }
 
@@ -246,22 +270,5 @@ impl fmt::Debug for Event {
             .field("kind", &self.kind())
             .field("header", &self.header)
             .finish_non_exhaustive()
-    }
-}
-
-/// An event and where it ends in the binlog, by our own 64-bit count (`log_pos` wraps at 4 GiB).
-/// The events of a compressed MySQL transaction all have the same `end`, but for its GTID event.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Located {
-    pub event: Event,
-    pub end: BinlogPosition,
-}
-
-impl Located {
-    pub(crate) fn start(&self) -> BinlogPosition {
-        BinlogPosition {
-            file: self.end.file.clone(),
-            offset: (self.end.offset).saturating_sub(self.event.filed_size.into()),
-        }
     }
 }

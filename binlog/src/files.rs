@@ -3,6 +3,7 @@
 use crate::event::{FIRST_OFFSET, HEADER_LEN, Header};
 use crate::format::{Decoder, Format};
 use crate::inflate::Inflater;
+use crate::located::{PIECE_LEN, Remainder};
 use crate::{Error, EventKind, Fault, Located};
 use scheelite_proto::{BinlogFile, BinlogPosition};
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
@@ -68,6 +69,7 @@ struct OpenFile {
     successor: Option<BinlogFile>,
     /// The format description, until it has been returned.
     format: Option<Located>,
+    remainder: Remainder,
 }
 
 impl OpenFile {
@@ -105,6 +107,7 @@ impl OpenFile {
             synced,
             successor,
             format: None,
+            remainder: Remainder::default(),
         })
     }
 
@@ -134,9 +137,14 @@ impl OpenFile {
     }
 
     fn next_event(&mut self) -> Result<Option<Located>, Error> {
-        match self.format.take() {
-            Some(format) => Ok(Some(format)),
-            None => self.read_event(),
+        match (self.format.take(), self.remainder.wanted()) {
+            (Some(format), _) => Ok(Some(format)),
+            (None, 0) => self.read_event(),
+            (None, len) => {
+                let mut piece = vec![0; len];
+                self.reader.read_exact(&mut piece).map_err(Error::file)?;
+                self.remainder.accept(piece.into()).map(Some)
+            }
         }
     }
 
@@ -165,11 +173,12 @@ impl OpenFile {
             return Ok(None);
         }
         let mut bytes = header.encode();
-        bytes.resize(header.size as usize, 0);
+        bytes.resize(PIECE_LEN.min(header.size as usize), 0);
         (self.reader.read_exact(&mut bytes[HEADER_LEN..])).map_err(Error::file)?;
-        let event = (self.decoder.decode(bytes.into())).map_err(|fault| fault.at(&self.at))?;
-        self.at = end.clone();
-        Ok(Some(Located { event, end }))
+        let event = self.decoder.decode_beginning(bytes.into());
+        let located = Located::new(event.map_err(|fault| fault.at(&self.at))?, end.clone());
+        (self.at, self.remainder) = (end, Remainder::after(&located));
+        Ok(Some(located))
     }
 
     /// Searches the rest of the file, after the header just read, for an event that knows its own

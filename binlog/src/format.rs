@@ -1,6 +1,7 @@
 //! The format description, and checking the events that follow it.
 
 use crate::event::{CHECKSUM_LEN, HEADER_LEN, Header, flag};
+use crate::located::PIECE_LEN;
 use crate::{Event, EventKind, Fault};
 use bytes::Bytes;
 use mysql_common::io::ParseBuf;
@@ -66,6 +67,15 @@ impl Decoder {
             verify(&event, event.header())?;
         }
         Ok(event)
+    }
+
+    /// Like [`Self::decode`], but the first piece of a long event gives an abridged one, unchecked.
+    pub fn decode_beginning(&mut self, bytes: Bytes) -> Result<Event, Fault> {
+        let header = Header::parse(&bytes)?;
+        if header.may_be_cached() && bytes.len() == PIECE_LEN && header.size as usize > PIECE_LEN {
+            return Event::beginning(bytes, self.checksums.ok_or(Fault::NoFormat)?, self.family);
+        }
+        self.decode(bytes)
     }
 
     fn adopt(&mut self, bytes: Bytes) -> Result<Event, Fault> {

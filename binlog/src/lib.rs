@@ -1,10 +1,13 @@
 //! The binary log of MariaDB and MySQL: dumps, events and files. It knows nothing of clusters.
 //!
-//! [`dump`] and [`FileReader`] give the same checked, inflated events with the same positions.
+//! [`dump`] and [`FileReader`] give the same checked, inflated events with the same positions,
+//! and never hold more than a piece of a long one.
 //! An [`Assembler`] finds the transactions among them, and a [`Splitter`] turns the bytes of stored
-//! transactions back into events. Whatever is not understood is an [`Error`], never skipped.
+//! transactions back into events, for a [`Client`] to replay. Whatever is not understood is an
+//! [`Error`], never skipped.
 
 mod assembler;
+mod client;
 mod context;
 mod dump;
 mod error;
@@ -12,7 +15,10 @@ mod event;
 mod files;
 mod format;
 mod gtid;
+mod image;
 mod inflate;
+mod load;
+mod located;
 mod query;
 mod rows;
 mod splitter;
@@ -22,13 +28,17 @@ mod variables;
 mod xa;
 
 pub use assembler::{Assembler, Place};
+pub use client::Client;
 pub use context::{AlterPhase, Context};
-pub use dump::{Acknowledger, Dump, DumpOptions, dump};
+pub use dump::{Account, Acknowledger, Dump, DumpOptions, dump};
 pub use error::{Error, Fault};
-pub use event::{Event, EventKind, Located};
+pub use event::{Event, EventKind};
 pub use files::FileReader;
 pub use gtid::{Gtid, GtidId};
+pub use image::{Cell, Change, Layout};
+pub use load::Load;
+pub use located::Located;
 pub use query::{Query, QueryKind};
 pub use rows::{Rows, TableMap};
-pub use splitter::Splitter;
+pub use splitter::{Part, Splitter};
 pub use xa::{XaPrepare, XaVerb};

@@ -1,10 +1,15 @@
 //! Turns the bytes of stored transactions back into events.
 
 use crate::event::{HEADER_LEN, Header};
-use crate::format::Decoder;
-use crate::{Error, Event};
+use crate::format::{Decoder, Family};
+use crate::{Error, Event, EventKind};
 use bytes::{Buf, Bytes};
 use std::collections::VecDeque;
+
+/// A longer rows event comes in parts.
+const LONGEST_WHOLE_ROWS: usize = 1 << 20;
+/// The header, the table id and the flags.
+const ROWS_BEGINNING: usize = HEADER_LEN + 8;
 
 /// Splits stored transactions (each a format description and then raw events, cut into pieces at
 /// any offsets) into checked events. Only an event that spans pieces is copied.
@@ -14,6 +19,16 @@ pub struct Splitter {
     /// None of them is empty.
     pieces: VecDeque<Bytes>,
     buffered: usize,
+    /// How much of an abridged event has yet to come out.
+    rest: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Part {
+    /// If it is abridged, it is a rows event, whose checksum is not verified.
+    Event(Event),
+    /// More of the abridged event.
+    Rest(Bytes),
 }
 
 impl Splitter {
@@ -39,23 +54,47 @@ impl Splitter {
         Ok(Some(event))
     }
 
-    /// Whether every byte pushed has come out. If not at a transaction's end, it was cut short.
-    pub fn is_empty(&self) -> bool {
-        self.buffered == 0
+    /// For use in place of [`Self::next_event`], when a row may be too long to hold.
+    pub fn next_part(&mut self) -> Result<Option<Part>, Error> {
+        if self.rest > 0 {
+            let piece = self.pieces.front();
+            let part = piece.map(|piece| piece.slice(..piece.len().min(self.rest)));
+            let len = part.as_ref().map_or(0, Bytes::len);
+            self.consume(len);
+            self.rest -= len;
+            return Ok(part.map(Part::Rest));
+        }
+        if let Some(beginning) = self.peek(ROWS_BEGINNING) {
+            let header = Header::parse(&beginning)?;
+            if header.kind() == EventKind::Rows && header.size as usize > LONGEST_WHOLE_ROWS {
+                self.consume(ROWS_BEGINNING);
+                self.rest = header.size as usize - ROWS_BEGINNING;
+                let event = Event::beginning(beginning, false, Family::default())?;
+                return Ok(Some(Part::Event(event)));
+            }
+        }
+        Ok(self.next_event()?.map(Part::Event))
     }
 
-    fn peek(&self, len: usize) -> Option<Bytes> {
-        let first = self.pieces.front().filter(|_| self.buffered >= len)?;
-        if first.len() >= len {
-            return Some(first.slice(..len));
+    /// Whether every byte pushed has come out. If not at a transaction's end, it was cut short.
+    pub fn is_empty(&self) -> bool {
+        self.buffered == 0 && self.rest == 0
+    }
+
+    /// Joins pieces as needed, freeing each as it goes.
+    fn peek(&mut self, len: usize) -> Option<Bytes> {
+        if self.pieces.front().filter(|_| self.buffered >= len)?.len() < len {
+            let mut joined = Vec::with_capacity(len);
+            while joined.len() < len {
+                let piece = self.pieces.front()?;
+                let taken = piece.len().min(len - joined.len());
+                joined.extend_from_slice(&piece[..taken]);
+                self.consume(taken);
+            }
+            self.buffered += len;
+            self.pieces.push_front(joined.into());
         }
-        let mut joined = Vec::with_capacity(len);
-        let mut pieces = self.pieces.iter();
-        while joined.len() < len {
-            let piece = pieces.next()?;
-            joined.extend_from_slice(&piece[..piece.len().min(len - joined.len())]);
-        }
-        Some(joined.into())
+        Some(self.pieces.front()?.slice(..len))
     }
 
     fn consume(&mut self, mut len: usize) {

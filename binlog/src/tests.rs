@@ -4,6 +4,7 @@ mod files;
 mod framing;
 mod inflating;
 mod parsers;
+mod pieces;
 
 use crate::event::{CHECKSUM_LEN, HEADER_LEN, Header};
 use crate::format::{Decoder, Family};
@@ -124,10 +125,8 @@ impl Log {
             bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         }
         self.end.offset += size as u64;
-        let located = Located {
-            event: Event::new(bytes.into(), self.checksums, Family::MariaDb).unwrap(),
-            end: self.end.clone(),
-        };
+        let event = Event::new(bytes.into(), self.checksums, Family::MariaDb).unwrap();
+        let located = Located::new(event, self.end.clone());
         self.events.push(located.clone());
         located
     }

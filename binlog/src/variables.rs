@@ -1,6 +1,6 @@
 //! The events that come before a statement with values that its text does not hold.
 
-use crate::{Error, Event, EventKind, Fault};
+use crate::{Error, Event, EventKind};
 use mysql_common::io::ParseBuf;
 
 const INTVAR: u8 = 5;
@@ -29,7 +29,6 @@ impl Event {
             INTVAR => intvar,
             RAND => rand,
             USER_VARIABLE => user_variable,
-            _ if self.kind() == kind => return Err(Fault::LoadData.into()),
             _ => |_: &mut ParseBuf| None,
         };
         let sql = self.parse(kind, "variable event", |body| read(&mut ParseBuf(body)))?;

@@ -1,8 +1,12 @@
-//! Whatever a file holds, the events that come out are plain, in order, and can be split again.
+//! Whatever a file holds, the events that come out are plain, in order, in short pieces, and can be
+//! split again.
 #![no_main]
 
 use scheelite_binlog::{Assembler, EventKind, FileReader};
 use scheelite_fuzz::{Binlog, split};
+
+/// 1 MiB, and a checksum.
+const LONGEST_PIECE: usize = (1 << 20) + 4;
 
 libfuzzer_sys::fuzz_target!(|input: (Binlog, &[u8])| {
     let (binlog, noise) = input;
@@ -14,12 +18,16 @@ libfuzzer_sys::fuzz_target!(|input: (Binlog, &[u8])| {
     };
     let read: Vec<_> = reader.map_while(Result::ok).collect();
     assert!(read.is_sorted_by_key(|located| located.end.offset));
-    let (mut assembler, mut stored) = (Assembler::default(), Vec::new());
+    let (mut assembler, mut events, mut bytes) = (Assembler::default(), Vec::new(), Vec::new());
     for located in &read {
         assert_ne!(located.event.kind(), EventKind::Compressed);
+        assert!(located.piece().len() <= LONGEST_PIECE);
         let _ = assembler.place(located);
-        stored.extend_from_slice(located.event.bytes());
+        bytes.extend_from_slice(located.piece());
+        if located.completes_event() {
+            events.push(std::mem::take(&mut bytes));
+        }
     }
-    let events: Vec<_> = read.into_iter().map(|located| located.event).collect();
-    assert_eq!(split(&stored, usize::MAX), events);
+    let again = split(&events.concat(), usize::MAX);
+    assert!(again.iter().map(|event| event.bytes()).eq(&events));
 });

@@ -7,12 +7,23 @@ use std::io::Read;
 
 const HEADER_LEN: usize = 19;
 const MAGIC_LEN: usize = 4;
+/// A little less than the readers take of an event at a time.
+const NEARLY_A_PIECE: usize = (1 << 20) - 200;
 
 #[derive(Debug, Arbitrary)]
 pub struct Binlog {
     server: Server,
     checksums: bool,
+    long: Long,
     events: Vec<Made>,
+}
+
+/// A last event that may end just before or after a reader's piece. It is rare, since it is slow.
+#[derive(Debug, Arbitrary)]
+struct Long {
+    form: u8,
+    code: u8,
+    extra: u8,
 }
 
 #[derive(Debug, Arbitrary)]
@@ -68,10 +79,34 @@ impl Binlog {
         format.extend([HEADER_LEN as u8, self.checksums.into()]);
         let mut bytes = Vec::new();
         append(&mut bytes, (15, format), true);
-        for event in &self.events {
+        for event in self.events.iter().chain(&self.long.event()) {
             append(&mut bytes, event.code_and_body(), self.checksums);
         }
         bytes
+    }
+}
+
+impl Long {
+    fn event(&self) -> Option<Made> {
+        let code = self.code;
+        let zeros = || vec![0; NEARLY_A_PIECE + usize::from(self.extra)];
+        let plain = || Plain::Any {
+            code,
+            body: zeros(),
+        };
+        match self.form {
+            1 => Some(Made::Plain(plain())),
+            2 => Some(Made::Zlib {
+                code,
+                head: vec![0; 9],
+                end: zeros(),
+            }),
+            3 => Some(Made::Zstd {
+                events: vec![plain()],
+                rest: Vec::new(),
+            }),
+            _ => None,
+        }
     }
 }
 

@@ -1,6 +1,5 @@
-//! The handshake and authentication that come before a dump.
+//! The handshake and authentication that begin a connection.
 
-use super::DumpOptions;
 use super::packets::{self, EOF, ERR, Incoming, MAX_PACKET, OK, Outgoing};
 use crate::Error;
 use bytes::Bytes;
@@ -19,21 +18,33 @@ const OLDEST_SERVER: (u16, u16, u16) = (5, 5, 3);
 /// Starts a further challenge from the same plugin.
 const MORE_DATA: u8 = 0x01;
 
+#[derive(Clone, Copy)]
+pub struct Account<'a> {
+    pub host: &'a str,
+    pub port: u16,
+    pub user: &'a str,
+    pub password: &'a str,
+}
+
 pub struct Session {
     pub incoming: Incoming,
     pub outgoing: Outgoing,
-    /// Named in errors.
-    from: BinlogPosition,
+    /// Where a dump is to start, which errors name.
+    from: Option<BinlogPosition>,
 }
 
-pub async fn log_in(options: &DumpOptions) -> Result<Session, Error> {
-    let (incoming, outgoing) = packets::connect(&options.host, options.port).await?;
+pub async fn log_in(
+    account: Account<'_>,
+    extras: CapabilityFlags,
+    from: Option<BinlogPosition>,
+) -> Result<Session, Error> {
+    let (incoming, outgoing) = packets::connect(account.host, account.port).await?;
     let mut session = Session {
         incoming,
         outgoing,
-        from: options.from.clone(),
+        from,
     };
-    let exchange = session.greet(options).await?;
+    let exchange = session.greet(account, extras).await?;
     session.authenticate(exchange).await?;
     Ok(session)
 }
@@ -51,27 +62,32 @@ impl Session {
 
     async fn reply(&mut self) -> Result<Bytes, Error> {
         let packet = self.incoming.receive().await?;
-        match packet.first() {
-            Some(&ERR) => Err(packets::server_error(&packet, &self.from)),
+        match (packet.first(), &self.from) {
+            (Some(&ERR), Some(from)) => Err(packets::server_error(&packet, from)),
+            (Some(&ERR), None) => Err(packets::refusal(&packet)),
             _ => Ok(packet),
         }
     }
 
-    async fn greet<'a>(&mut self, options: &'a DumpOptions) -> Result<Exchange<'a>, Error> {
+    async fn greet<'a>(
+        &mut self,
+        account: Account<'a>,
+        extras: CapabilityFlags,
+    ) -> Result<Exchange<'a>, Error> {
         let packet = self.reply().await?;
         let greeting: HandshakePacket =
             (ParseBuf(&packet).parse(())).map_err(|_| Error::Protocol("a malformed greeting"))?;
         // The server asks for another plugin if the account needs one.
         let plugin = AuthPlugin::MysqlNativePassword;
         let nonce = greeting.nonce();
-        let mut exchange = Exchange::new(&plugin, &options.password, &nonce)?;
+        let mut exchange = Exchange::new(&plugin, account.password, &nonce)?;
         let response = HandshakeResponse::new(
             exchange.answer(&nonce)?,
             OLDEST_SERVER,
-            Some(options.user.as_bytes()),
+            Some(account.user.as_bytes()),
             None::<&[u8]>,
             Some(plugin),
-            CAPABILITIES,
+            CAPABILITIES | extras,
             None,
             MAX_PACKET,
         );

@@ -3,11 +3,11 @@
 use super::DEADLINE;
 use crate::Error;
 use bytes::{Buf, Bytes, BytesMut};
-use mysql_common::constants::CapabilityFlags;
+use mysql_common::constants::{CapabilityFlags, MAX_PAYLOAD_LEN};
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::ErrPacket;
 use mysql_common::proto::MySerialize;
-use mysql_common::proto::codec::{ChunkDecoder, ChunkInfo, packet_to_chunks};
+use mysql_common::proto::codec::packet_to_chunks;
 use scheelite_proto::BinlogPosition;
 use std::{io, mem, sync::Arc};
 use tokio::net::TcpStream;
@@ -21,6 +21,8 @@ pub const ERR: u8 = 0xff;
 /// The server's limit of 1 GiB, and room for the headers that it allows on top.
 pub const MAX_PACKET: u32 = (1 << 30) + (1 << 20);
 const READ_LEN: usize = 64 << 10;
+/// A length of three bytes, and a sequence number.
+const CHUNK_HEADER_LEN: usize = 4;
 
 /// The two sides share the socket, because tokio's own write half shuts it down when dropped.
 pub async fn connect(host: &str, port: u16) -> Result<(Incoming, Outgoing), Error> {
@@ -35,7 +37,7 @@ pub async fn connect(host: &str, port: u16) -> Result<(Incoming, Outgoing), Erro
         socket: socket.clone(),
         last_heard: Instant::now(),
         unread: BytesMut::new(),
-        decoder: ChunkDecoder::default(),
+        chunk: None,
         packet: Vec::new(),
         sequence: 0,
     };
@@ -48,20 +50,35 @@ pub struct Incoming {
     /// Kept across calls, so that a caller who keeps cancelling still meets the deadline.
     last_heard: Instant,
     unread: BytesMut,
-    decoder: ChunkDecoder,
-    /// The chunks so far of a packet of 16 MiB or more.
+    /// A packet comes in chunks of up to 16 MiB, which mysql_common's decoder would hold whole.
+    chunk: Option<Chunk>,
+    /// What has arrived of the packet, or of its next part.
     packet: Vec<u8>,
     /// Not checked: under semi-sync the server restarts it whenever it asks for an answer.
     sequence: u8,
 }
 
+struct Chunk {
+    left: usize,
+    ends_packet: bool,
+}
+
 impl Incoming {
     /// Cancel-safe.
     pub async fn receive(&mut self) -> Result<Bytes, Error> {
+        let packet = self.receive_part(MAX_PACKET as usize).await?;
+        match self.chunk {
+            Some(_) => Err(Error::Protocol("a packet of more than 1 GiB")),
+            None => Ok(packet),
+        }
+    }
+
+    /// The next `len` bytes of a packet, or the rest of it if that is less. Cancel-safe.
+    pub async fn receive_part(&mut self, len: usize) -> Result<Bytes, Error> {
         loop {
             // A backlog never makes us wait, and must not starve the thread's other tasks.
             tokio::task::coop::consume_budget().await;
-            if let Some(packet) = self.try_receive()? {
+            if let Some(packet) = self.try_receive_part(len)? {
                 return Ok(packet);
             }
             let readable = timeout_at(self.last_heard + DEADLINE, self.socket.readable()).await;
@@ -70,19 +87,39 @@ impl Incoming {
         }
     }
 
-    /// The next packet, if all of it has arrived.
-    pub fn try_receive(&mut self) -> Result<Option<Bytes>, Error> {
+    /// The same, if all of it has arrived.
+    pub fn try_receive_part(&mut self, len: usize) -> Result<Option<Bytes>, Error> {
+        while !self.gather(len) {
+            if !self.try_read()? {
+                return Ok(None);
+            }
+        }
+        Ok(Some(mem::take(&mut self.packet).into()))
+    }
+
+    /// Whether the part is complete. The empty chunk that may end a packet goes with its last part.
+    fn gather(&mut self, len: usize) -> bool {
         loop {
-            let limit = MAX_PACKET as usize;
-            let chunk = (self.decoder).decode(&mut self.unread, &mut self.packet, limit);
-            match chunk.map_err(|_| Error::Protocol("a packet of more than 1 GiB"))? {
-                Some(ChunkInfo::Last(sequence)) => {
-                    self.sequence = sequence;
-                    return Ok(Some(mem::take(&mut self.packet).into()));
+            let chunk = match &mut self.chunk {
+                Some(chunk) => chunk,
+                None if self.unread.len() < CHUNK_HEADER_LEN => return false,
+                none => {
+                    let left = self.unread.get_uint_le(CHUNK_HEADER_LEN - 1) as usize;
+                    self.sequence = self.unread.get_u8();
+                    let ends_packet = left < MAX_PAYLOAD_LEN;
+                    none.insert(Chunk { left, ends_packet })
                 }
-                Some(ChunkInfo::Middle(_)) => {}
-                None if self.try_read()? => {}
-                None => return Ok(None),
+            };
+            let wanted = chunk.left.min(len.saturating_sub(self.packet.len()));
+            let count = wanted.min(self.unread.len());
+            self.packet.reserve(wanted);
+            self.packet.extend_from_slice(&self.unread[..count]);
+            self.unread.advance(count);
+            chunk.left -= count;
+            match self.chunk.take_if(|chunk| chunk.left == 0) {
+                Some(chunk) if chunk.ends_packet => return true,
+                Some(_) => {}
+                None => return count == wanted,
             }
         }
     }
@@ -134,15 +171,33 @@ impl Outgoing {
     }
 }
 
-/// The error in a packet that starts with [`ERR`].
+/// The socket, for a caller that does its own framing once logged in.
+pub fn reunite(incoming: Incoming, outgoing: Outgoing) -> Result<TcpStream, Error> {
+    drop(outgoing);
+    let socket = Arc::into_inner(incoming.socket).filter(|_| incoming.unread.is_empty());
+    socket.ok_or(Error::Protocol("a packet that answers nothing"))
+}
+
+/// A [`refusal`] to dump from `at`.
 pub fn server_error(packet: &[u8], at: &BinlogPosition) -> Error {
+    match refusal(packet) {
+        Error::Refused { code, message } => Error::Server {
+            at: at.clone(),
+            code,
+            message,
+        },
+        other => other,
+    }
+}
+
+/// The error in a packet that starts with [`ERR`].
+pub fn refusal(packet: &[u8]) -> Error {
     // An error sent in place of the greeting has no SQL state.
     let mut capabilities = CapabilityFlags::empty();
     let has_state = packet.get(3) == Some(&b'#');
     capabilities.set(CapabilityFlags::CLIENT_PROTOCOL_41, has_state);
     match ParseBuf(packet).parse(capabilities) {
-        Ok(ErrPacket::Error(error)) => Error::Server {
-            at: at.clone(),
+        Ok(ErrPacket::Error(error)) => Error::Refused {
             code: error.error_code(),
             message: error.message_str().into_owned(),
         },

@@ -3,12 +3,16 @@
 use super::packets::{self, EOF, ERR, OK};
 use crate::event::{FIRST_OFFSET, flag};
 use crate::format::Decoder;
+use crate::located::{PIECE_LEN, Remainder};
 use crate::{Error, Event, EventKind, Fault, Located};
 use bytes::Bytes;
 use mysql_common::io::ParseBuf;
 use scheelite_proto::BinlogPosition;
 
 const SEMI_SYNC_MAGIC: u8 = 0xef;
+/// What precedes the event in a packet.
+const PREFIX_LEN: usize = 1;
+const SEMI_SYNC_PREFIX_LEN: usize = 3;
 
 pub struct Stream {
     decoder: Decoder,
@@ -19,6 +23,7 @@ pub struct Stream {
     at: BinlogPosition,
     /// Whether the server has named its first file.
     started: bool,
+    remainder: Remainder,
 }
 
 impl Stream {
@@ -32,6 +37,7 @@ impl Stream {
                 offset: Self::request_offset(from).into(),
             },
             started: false,
+            remainder: Remainder::default(),
         }
     }
 
@@ -45,10 +51,23 @@ impl Stream {
         self.at < self.from
     }
 
-    /// None for a packet that is not for the caller.
+    /// How much of a packet to take next, so that its event is cut as a file's reader would cut it.
+    pub fn wanted(&self) -> usize {
+        match (self.remainder.wanted(), self.semi_sync) {
+            (0, true) => SEMI_SYNC_PREFIX_LEN + PIECE_LEN,
+            (0, false) => PREFIX_LEN + PIECE_LEN,
+            _ => PIECE_LEN,
+        }
+    }
+
+    /// Takes a packet, or the wanted part of one. None for what is not for the caller.
     pub fn accept(&mut self, packet: Bytes) -> Result<Option<Located>, Error> {
-        let bytes = self.unwrap_packet(packet)?;
-        let event = (self.decoder.decode(bytes)).map_err(|fault| fault.at(&self.at))?;
+        if self.remainder.wanted() > 0 {
+            let located = self.remainder.accept(packet)?;
+            return Ok((located.end > self.from).then_some(located));
+        }
+        let event = self.decoder.decode_beginning(self.unwrap_packet(packet)?);
+        let event = event.map_err(|fault| fault.at(&self.at))?;
         match event.kind() {
             EventKind::Rotate if event.header().flags & flag::ARTIFICIAL != 0 => {
                 self.enter_file(&event).map(|()| None)
@@ -62,9 +81,9 @@ impl Stream {
     fn unwrap_packet(&self, packet: Bytes) -> Result<Bytes, Error> {
         match (&packet[..], self.semi_sync) {
             // The third byte asks for an acknowledgement, but unasked ones count as well.
-            ([OK, SEMI_SYNC_MAGIC, _, ..], true) => Ok(packet.slice(3..)),
+            ([OK, SEMI_SYNC_MAGIC, _, ..], true) => Ok(packet.slice(SEMI_SYNC_PREFIX_LEN..)),
             ([OK, ..], true) => Err(Error::Protocol("an event without a semi-sync header")),
-            ([OK, ..], false) => Ok(packet.slice(1..)),
+            ([OK, ..], false) => Ok(packet.slice(PREFIX_LEN..)),
             ([ERR, ..], _) => Err(packets::server_error(&packet, &self.at)),
             ([EOF, ..], _) => Err(packets::closed()),
             _ => Err(Error::Protocol("an unexpected packet in a dump")),
@@ -108,8 +127,9 @@ impl Stream {
         if skipped && self.at > self.from {
             return Err(self.bad_position());
         }
-        let end = (&self.at).max(&self.from).clone();
-        Ok((heads_file || !skipped).then_some(Located { event, end }))
+        let located = Located::new(event, (&self.at).max(&self.from).clone());
+        self.remainder = Remainder::after(&located);
+        Ok((heads_file || !skipped).then_some(located))
     }
 
     /// For when the server has sent all that the file holds.

@@ -1,5 +1,6 @@
 use super::stream::Stream;
 use crate::event::{HEADER_LEN, flag};
+use crate::located::PIECE_LEN;
 use crate::tests::*;
 use crate::{Error, Fault, Located};
 use bytes::Bytes;
@@ -34,12 +35,19 @@ fn after_large(count: u64) -> BinlogPosition {
 /// Streams 4.5 GiB, whose pages are never touched, and gives the ends of what comes out.
 fn ends_in_huge_file(from: &BinlogPosition) -> Result<Vec<BinlogPosition>, Error> {
     let (mut stream, format) = started(from);
-    let mut ends = vec![format.end];
+    let (mut ends, piece) = (vec![format.end], Bytes::from(vec![0; PIECE_LEN]));
     for count in 0..18 {
         let header = header(WRITE_ROWS, after_large(count).offset, LARGE);
-        let mut packet = vec![0; 1 + LARGE];
-        packet[1..=HEADER_LEN].copy_from_slice(&header.encode());
-        ends.extend(stream.accept(packet.into())?.map(|event| event.end));
+        let mut first = vec![0; stream.wanted()];
+        first[1..=HEADER_LEN].copy_from_slice(&header.encode());
+        let first = stream.accept(first.into())?;
+        for number in 2..=LARGE / PIECE_LEN {
+            let next = stream.accept(piece.clone())?;
+            assert_eq!(next.is_some(), first.is_some());
+            let last = next.filter(Located::completes_event);
+            assert!(last.is_none() || number == LARGE / PIECE_LEN);
+            ends.extend(last.map(|event| event.end));
+        }
     }
     stream.accept(packet(&Log::new(1, false).push(HEARTBEAT, b"")))?;
     Ok(ends)
@@ -59,6 +67,18 @@ fn a_dump_starts_past_four_gibibytes_by_skipping() {
         let ends = ends_in_huge_file(&from);
         assert!(matches!(ends, Err(Error::BadPosition { at }) if at == from));
     }
+}
+
+#[test]
+fn a_packet_that_ends_before_its_long_event_is_an_error() {
+    let mut stream = started(&at(1, 4)).0;
+    let long = packet(&Log::new(1, false).push(WRITE_ROWS, &vec![1; PIECE_LEN]));
+    let (first, rest) = (long.slice(..stream.wanted()), long.slice(stream.wanted()..));
+    assert!(!stream.accept(first).unwrap().unwrap().completes_event());
+    assert!(matches!(
+        fault(stream.accept(rest.slice(1..))),
+        Fault::Malformed(_)
+    ));
 }
 
 #[test]

@@ -3,11 +3,11 @@ use crate::FileReader;
 use std::os::unix::fs::FileExt;
 use tempfile::TempDir;
 
-fn contents(log: &Log) -> Vec<u8> {
+pub fn contents(log: &Log) -> Vec<u8> {
     [&b"\xfebin"[..], &log.bytes()].concat()
 }
 
-fn directory(files: &[(&str, &[u8])]) -> TempDir {
+pub fn directory(files: &[(&str, &[u8])]) -> TempDir {
     let dir = TempDir::new().unwrap();
     for (name, bytes) in files {
         fs_err::write(dir.path().join(name), bytes).unwrap();

@@ -3,7 +3,7 @@ use crate::inflate::Inflater;
 use flate2::{Compression, read::ZlibEncoder};
 use std::io::Read;
 
-const PAYLOAD: u8 = 40;
+pub const PAYLOAD: u8 = 40;
 const COMPRESSED_QUERY: u8 = 165;
 
 /// The events that come out, and the fault that ends them.
@@ -24,11 +24,11 @@ fn inflate(code: u8, body: &[u8]) -> (Vec<Event>, Option<Fault>) {
     (events, None)
 }
 
-fn inner(code: u8, body: &[u8]) -> Vec<u8> {
+pub fn inner(code: u8, body: &[u8]) -> Vec<u8> {
     [&header(code, 0, HEADER_LEN + body.len()).encode(), body].concat()
 }
 
-fn payload(algorithm: u8, events: &[u8]) -> Vec<u8> {
+pub fn payload(algorithm: u8, events: &[u8]) -> Vec<u8> {
     [
         vec![2, 1, algorithm, 0],
         zstd::encode_all(events, 1).unwrap(),

@@ -59,7 +59,7 @@ async fn batches_keep_to_their_size_however_far_a_transaction_inflates() {
     let (mut total, mut last) = (0, EventKind::Unknown);
     while last != EventKind::Xid {
         let batch = within(dump.next_batch(1 << 18)).await.unwrap();
-        let bytes: usize = batch.iter().map(|one| one.event.bytes().len()).sum();
+        let bytes: usize = batch.iter().map(|one| one.piece().len()).sum();
         assert!(bytes < 1 << 19, "{bytes}");
         (total, last) = (total + bytes, batch.last().unwrap().event.kind());
     }

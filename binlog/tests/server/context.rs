@@ -150,7 +150,7 @@ async fn user_variables_keep_their_names_types_and_values() {
 }
 
 #[tokio::test]
-async fn a_statement_gets_the_same_ids_and_random_numbers_but_load_data_is_refused() {
+async fn a_statement_gets_the_same_ids_and_random_numbers_and_load_data_its_file() {
     let server = Server::start().await;
     server
         .run("CREATE TABLE a (id SERIAL, v TEXT) AUTO_INCREMENT=41")
@@ -171,9 +171,11 @@ async fn a_statement_gets_the_same_ids_and_random_numbers_but_load_data_is_refus
     let load = "SET binlog_format=STATEMENT; SELECT 1, 2 INTO OUTFILE 'rows';
         LOAD DATA INFILE 'rows' INTO TABLE t";
     let events = logged(&server, load).await.remove(0).events;
-    let event = events
-        .iter()
-        .find(|event| event.kind() == EventKind::StatementContext);
-    let error = event.unwrap().context_statement().unwrap_err();
-    assert!(error.to_string().contains("LOAD DATA"), "{error}");
+    let parts: Vec<_> = (events.iter().filter_map(|event| event.load().unwrap())).collect();
+    let [Load::FirstBlock(file), Load::Execute(query)] = &parts[..] else {
+        panic!("{parts:?}");
+    };
+    assert_eq!(&file[..], b"1\t2\n");
+    let expected = b"LOAD DATA LOCAL INFILE 'log' INTO TABLE `t`";
+    assert!(query.text.starts_with(expected), "{:?}", query.text);
 }

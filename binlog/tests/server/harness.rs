@@ -198,7 +198,10 @@ fn root_socket(dir: &TempDir) -> String {
 
 pub async fn read_through(dump: &mut Dump, end: &BinlogPosition) -> Vec<Located> {
     let mut events: Vec<Located> = Vec::new();
-    while events.last().is_none_or(|last| last.end < *end) {
+    while events
+        .last()
+        .is_none_or(|last| last.end < *end || !last.completes_event())
+    {
         events.extend(within(dump.next_batch(1 << 20)).await.unwrap());
     }
     events
@@ -234,7 +237,7 @@ pub fn assemble(events: &[Located]) -> Vec<Transaction> {
     let (mut whole, mut open, mut in_force) = (Vec::new(), Vec::new(), None);
     for located in events {
         let place = assembler.place(located).unwrap();
-        if place != Place::Between {
+        if place != Place::Between && located.completes_event() {
             open.push(located.event.clone());
         }
         match place {

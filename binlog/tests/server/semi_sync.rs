@@ -119,13 +119,17 @@ async fn events_span_packets() {
         let events = read_through(&mut dump, &end).await;
         acknowledger.acknowledge(&end).await.unwrap();
         within(commit).await.unwrap();
-        events[events.len() - 2].event.clone()
+        let rows = events
+            .iter()
+            .filter(|one| one.event.kind() == EventKind::Rows);
+        let len: usize = rows.map(|one| one.piece().len()).sum();
+        (events[events.len() - 2].event.clone(), len)
     };
-    let large = rows_event(1, 20 << 20).await;
-    let overhead = large.bytes().len() - (20 << 20);
+    let (large, len) = rows_event(1, 20 << 20).await;
+    let overhead = len - (20 << 20);
     // With its three-byte prefix this one fills a packet exactly, so an empty packet follows.
-    let exact = rows_event(2, FULL_PACKET - 3 - overhead).await;
-    assert_eq!(exact.bytes().len(), FULL_PACKET - 3);
+    let (exact, len) = rows_event(2, FULL_PACKET - 3 - overhead).await;
+    assert_eq!(len, FULL_PACKET - 3);
     let transactions = server.transactions(&start).await;
     assert!(transactions[0].events.contains(&large) && transactions[1].events.contains(&exact));
 }

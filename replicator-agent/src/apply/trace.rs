@@ -29,6 +29,11 @@ pub fn trace(
     let fold = |trace: &mut Trace, event: &Event| {
         let shown = match (event.kind(), text) {
             (EventKind::Gtid, _) if target.replayed(&event.gtid()?) => Trace::Ran,
+            (EventKind::Query, Some(ours))
+                if event.is_abridged() && ours.starts_with(&event.query()?.text) =>
+            {
+                Trace::Ran
+            }
             (EventKind::Query, Some(ours)) => by_recovery(&event.query()?.text, ours),
             _ => Trace::Absent,
         };

@@ -60,7 +60,7 @@ impl Source {
                 let Some(located) = self.files.next().transpose()? else {
                     return Ok(false);
                 };
-                bytes += located.event.bytes().len();
+                bytes += located.piece().len();
                 self.recorder.push(&located, &mut records)?;
             }
             Ok(true)

@@ -75,7 +75,9 @@ impl Recorder {
         }
         let (ends, thread) = match place {
             Place::Between => {
-                self.reached = located.end.clone();
+                if located.completes_event() {
+                    self.reached = located.end.clone();
+                }
                 return Ok(());
             }
             Place::First { format } => {
@@ -96,21 +98,22 @@ impl Recorder {
                 self.reached
             ))
         })?;
-        let event_id = EventId {
+        // Only the last fragment names the thread, so that none depends on how a long event was cut.
+        let event_id = |thread| EventId {
             position: located.end.clone(),
             thread,
         };
-        let mut rest = &located.event.bytes()[..];
+        let mut rest = &located.piece()[..];
         while let Some((fill, more)) = rest.split_at_checked(FRAGMENT_SIZE - open.pending.len())
             && !more.is_empty()
         {
             open.pending.extend_from_slice(fill);
-            out.push(self.fragment(&mut open, &event_id, false)?);
+            out.push(self.fragment(&mut open, event_id(None), false)?);
             rest = more;
         }
         open.pending.extend_from_slice(rest);
         if ends {
-            out.push(self.fragment(&mut open, &event_id, true)?);
+            out.push(self.fragment(&mut open, event_id(thread), true)?);
             self.seqno = self.seqno.next();
             (self.from, self.reached) = (located.end.clone(), located.end.clone());
         } else {
@@ -119,7 +122,7 @@ impl Recorder {
         Ok(())
     }
 
-    fn fragment(&self, open: &mut Open, event_id: &EventId, last_fragment: bool) -> Result<Record> {
+    fn fragment(&self, open: &mut Open, event_id: EventId, last_fragment: bool) -> Result<Record> {
         let header = Header {
             seqno: self.seqno,
             fragno: open.fragno,
@@ -128,7 +131,7 @@ impl Recorder {
             epoch: self.reign.epoch,
             source: self.reign.primary.clone(),
             commit_time: open.commit_time,
-            event_id: event_id.clone(),
+            event_id,
             continues_from: self.from.clone(),
         };
         let record = Record::new(header, &open.pending)?;
@@ -137,3 +140,7 @@ impl Recorder {
         Ok(record)
     }
 }
+
+#[cfg(test)]
+#[path = "recorder_tests.rs"]
+mod tests;

@@ -8,7 +8,8 @@ use scheelite_binlog::{Assembler, Error, Event, FileReader, Place};
 use scheelite_proto::BinlogPosition;
 use std::path::Path;
 
-/// Folds each whole transaction after `from` into a `T`, and hands that to `whole`.
+/// Folds each whole transaction after `from` into a `T`, and hands that to `whole`. A long event
+/// is folded once, abridged.
 pub fn each_transaction<T: Default>(
     dir: &Path,
     from: &BinlogPosition,
@@ -34,6 +35,7 @@ pub fn walk<T: Default, E: From<Error>>(
                 return Ok(());
             };
             match located.and_then(|located| Ok((assembler.place(&located)?, located))) {
+                Ok((_, located)) if !located.completes_event() => {}
                 Ok((place, located)) => {
                     fold(&mut summary, &located.event)?;
                     if matches!(place, Place::Last { .. }) {
@@ -84,7 +86,7 @@ pub fn still_holds(
                 && stored
                     .iter()
                     .rev()
-                    .zip(last.event.bytes().iter().rev())
+                    .zip(last.piece().iter().rev())
                     .all(|(a, b)| a == b),
         ),
         Ok(None) | Err(_) => Some(false),
