@@ -35,6 +35,8 @@ pub struct AgentReport {
     pub stopping: bool,
     pub uptime_millis: u64,
     pub errant: Option<Errant>,
+    /// Sentences on tables that replicate badly. Nothing is decided by them.
+    pub warnings: Vec<String>,
 }
 
 impl AgentReport {

@@ -3,7 +3,7 @@
 use crate::agent::Agent;
 use crate::api::Api;
 use crate::protocol::stance::{LogJob, ServerDuty, Stance};
-use crate::server::{monitor, steward};
+use crate::server::{monitor, preflight, steward};
 use crate::trouble::Result;
 use crate::{apply, errant, extract, ship};
 use anyhow::Context;
@@ -42,6 +42,8 @@ pub async fn run(config: Config, stop: CancellationToken) -> anyhow::Result<()> 
         tasks.spawn(async move { errant::run(&searched).await });
         tasks.spawn(async move { monitor::run(watched.server()?, &watched.store).await });
         tasks.spawn(async move { steward::run(&kept, kept.server()?).await });
+        let listed = agent.clone();
+        tasks.spawn(async move { preflight::tables::run(listed.server()?).await });
     }
     let api = Api(agent.clone());
     let serve = grpc::server()

@@ -90,6 +90,9 @@ fn snapshot(agent: &Agent) -> AgentReport {
             .map(|server| server.facts.borrow().report.clone())
             .unwrap_or_default(),
         errant: agent.lookout.found.borrow().clone(),
+        warnings: (agent.server.as_ref())
+            .map(|server| server.warnings.borrow().clone())
+            .unwrap_or_default(),
         stopping: *agent.stopping.borrow(),
         uptime_millis: u64::try_from(agent.started.elapsed().as_millis()).unwrap_or(u64::MAX),
     }

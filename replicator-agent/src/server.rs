@@ -38,6 +38,8 @@ pub struct Server {
     pub database: Database,
     pub tracking: Tracking,
     pub facts: watch::Sender<Facts>,
+    /// About tables that replicate badly.
+    pub warnings: watch::Sender<Vec<String>>,
     /// The run of the server that was opened for writes and has not been closed since.
     pub opened: watch::Sender<Option<Incarnation>>,
     /// When the probe behind `facts` began.
@@ -66,6 +68,7 @@ impl Server {
             database,
             tracking: Tracking::new(service),
             facts: watch::Sender::default(),
+            warnings: watch::Sender::default(),
             opened: watch::Sender::default(),
             probed: watch::Sender::default(),
             probe_now: Notify::new(),

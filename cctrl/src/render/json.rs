@@ -38,6 +38,7 @@ fn datasource(node: &NodeView) -> Value {
         "since": node.since,
         "status": node.status,
         "reasons": node.reasons,
+        "warnings": agent.map_or(&[][..], |agent| &agent.warnings),
         "manager": manager_word(node),
         "replicator": replicator_word(node),
         "dataserver": server_state(node),

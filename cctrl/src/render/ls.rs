@@ -1,7 +1,7 @@
 //! `ls` in Tungsten's layout, which scripts parse down to the rules and the blank lines.
 
 use super::replicator::{properties, property_rows};
-use super::{BAD, clock, manager_word, one_line, paint, replicator_word, seconds};
+use super::{BAD, DOUBTFUL, clock, manager_word, one_line, paint, replicator_word, seconds};
 use super::{server_state, stale_notice, state};
 use scheelite_proto::{NodeStatus, NodeView, Role, Seqno, ServiceView};
 use textwrap::{Options, WordSplitter, core::display_width};
@@ -48,6 +48,12 @@ fn heading(view: &ServiceView) -> Vec<String> {
     }));
     let alarm = |text: &String| format!("{} {}", paint(BAD, "ALARM:"), one_line(text));
     lines.extend(view.alarms.iter().map(alarm));
+    // Not "WARNING", since monitoring scripts search the output for the status WARN.
+    let caution = |text: &String| format!("{} {}", paint(DOUBTFUL, "CAUTION:"), one_line(text));
+    let primary = (view.nodes.iter()).find(|node| view.primary.as_ref() == Some(&node.name));
+    if let Some(agent) = primary.and_then(|node| node.agent.as_ref()) {
+        lines.extend(agent.warnings.iter().map(caution));
+    }
     lines
 }
 

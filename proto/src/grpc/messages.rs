@@ -32,7 +32,7 @@ structs! {
     AgentReport {
         agent, revision, sealed, given_up, standing, replicator, log_fault, apply_fault,
         first_stored, last_stored, committed, applied, latency_millis, upstream, followers, server,
-        stopping, uptime_millis, errant
+        stopping, uptime_millis, errant, warnings
     }
     CommandRequest { command, actor, force, confirmed }
     Directive { revision, generation, history, policy, members, grant, writes_allowed }

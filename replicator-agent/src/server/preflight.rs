@@ -1,5 +1,7 @@
 //! Whether a server's settings let it keep the promise.
 
+pub mod tables;
+
 use super::dialect::{self, Dialect};
 use std::collections::BTreeMap;
 
