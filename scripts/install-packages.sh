@@ -52,6 +52,8 @@ find_what_is_missing() {
     have mariadb || lack 'the MariaDB client (mariadb, my_print_defaults)' mariadb-client
     if [[ $purpose != demo ]]; then
         have git || lack git git
+        have pt-online-schema-change ||
+            lack 'Percona Toolkit (pt-online-schema-change)' percona-toolkit libdbd-mysql-perl
     fi
     if [[ $purpose == ci ]]; then
         have make || lack make make
