@@ -4,7 +4,7 @@
 
 help:
 	@echo 'make demo   start a three-node service on this machine and open cctrl on it'
-	@echo 'make test   run every test'
+	@echo 'make test   run every test on MariaDB, and the main ones on MySQL'
 
 # With exec, no shell is left in between to die of a Ctrl-C that was meant for cctrl.
 demo:
@@ -16,3 +16,4 @@ test:
 	@scripts/install-packages.sh test
 	cargo test --locked --workspace
 	scripts/check-demo.sh
+	scripts/test-mysql.sh

@@ -49,6 +49,7 @@ SCHEELITE_TEST_SERVER_SET=gtid_mode=OFF pass 8.4-without-gtids "$mysql84"
 if $ci; then
     mysql80=$(scripts/find-mysql.sh 8.0) || fail 'CI needs MySQL 8.0'
     mysql9=$(scripts/find-mysql.sh 9) || fail 'CI needs MySQL 9'
+    pass 8.0 "$mysql80"
     SCHEELITE_TEST_OLDER_SERVER_DIR=$mysql80 pass 8.0-to-8.4 "$mysql84"
     pass 9 "$mysql9"
 else

@@ -2,6 +2,7 @@
 
 use crate::{demo, fail, sandbox};
 use clap::Parser;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// High availability for MySQL and MariaDB
@@ -12,7 +13,11 @@ enum Command {
     #[command(subcommand)]
     Sandbox(sandbox::Command),
     /// Open cctrl on a temporary sandbox under load; with no terminal, play a short tour
-    Demo,
+    Demo {
+        /// The folder that holds mariadbd or mysqld [default: from PATH, else /usr/sbin]
+        #[arg(long, value_name = "DIR")]
+        server_dir: Option<PathBuf>,
+    },
 }
 
 pub fn scheelite_main() -> ExitCode {
@@ -26,7 +31,7 @@ fn run(command: Command) -> anyhow::Result<()> {
     tokio::runtime::Runtime::new()?.block_on(async {
         match command {
             Command::Sandbox(command) => command.run().await,
-            Command::Demo => demo::run().await,
+            Command::Demo { server_dir } => demo::run(server_dir).await,
         }
     })
 }

@@ -9,17 +9,18 @@ use crate::signals::{HANGUP, INTERRUPT, TERMINATE, cancel_on, unless_stopped};
 use anyhow::Result;
 use load::Load;
 use std::io::IsTerminal;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-pub async fn run() -> Result<()> {
+pub async fn run(server_dir: Option<PathBuf>) -> Result<()> {
     let interrupted = cancel_on(&[INTERRUPT, TERMINATE, HANGUP])?;
     let dir = tempfile::Builder::new()
         .prefix("scheelite-demo-")
         .tempdir()?;
     say!("Starting three database servers, each with an agent and a manager ...")?;
-    let sandbox = Sandbox::up(dir.path(), &Options::default(), &interrupted).await?;
+    let options = Options::for_servers_in(server_dir);
+    let sandbox = Sandbox::up(dir.path(), &options, &interrupted).await?;
     let outcome = play(&sandbox, dir.path(), &interrupted).await;
     sandbox.down().await?;
     dir.close()?;

@@ -37,6 +37,15 @@ pub struct Options {
     server_settings: Vec<ServerSetting>,
 }
 
+impl Options {
+    pub fn for_servers_in(server_dir: Option<PathBuf>) -> Self {
+        Self {
+            server_dir,
+            ..Self::default()
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     format: u32,

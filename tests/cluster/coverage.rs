@@ -127,10 +127,12 @@ fn stored_objects_partitions_and_hidden_columns_arrive() {
          INSERT INTO parts VALUES (1), (2), (20); UPDATE parts SET id = 30 WHERE id = 2; ALTER TABLE parts TRUNCATE PARTITION low;
          CREATE TABLE hidden (id INT, v INT AS (id + 1) VIRTUAL, s INT AS (id * 2) STORED, i INT DEFAULT 3 INVISIBLE, KEY (v));
          INSERT INTO hidden (id, i) VALUES (1, 4), (2, 5); UPDATE hidden SET id = 7 WHERE id = 1; DELETE FROM hidden WHERE id = 2;
-         CREATE VIEW seen AS SELECT id, i FROM hidden;
-         CREATE FUNCTION twice (n INT) RETURNS INT DETERMINISTIC RETURN n * 2;
-         CREATE PROCEDURE fill (n INT) INSERT INTO parts VALUES (twice(n)); CALL fill(50)",
+         CREATE VIEW seen AS SELECT id, i FROM hidden",
     );
+    // Amid other statements, MySQL takes the semicolon for part of the body.
+    root.run("CREATE FUNCTION twice (n INT) RETURNS INT DETERMINISTIC RETURN n * 2");
+    root.run("CREATE PROCEDURE fill (n INT) INSERT INTO parts VALUES (twice(n))");
+    root.run("CALL fill(50)");
     root.run(match cluster.is_mysql() {
         true => "SET sql_generate_invisible_primary_key = ON; CREATE TABLE keyed (v INT); INSERT INTO keyed VALUES (1), (1); DELETE FROM keyed LIMIT 1",
         false => {

@@ -96,7 +96,7 @@ fn a_failover_passes_over_a_replica_that_was_written_to_a_moment_before() {
 
 #[test]
 fn upkeep_replicated_changes_and_a_past_reign_do_not_count() {
-    let cluster = Cluster::start_with("--server-set log_slave_updates=ON");
+    let cluster = Cluster::with_logging_replicas("");
     let ledger = Ledger::start(&cluster);
     let upkeep =
         "ANALYZE TABLE app.t; /* job */ OPTIMIZE TABLE app.t; FLUSH PRIVILEGES; FLUSH TABLES app.t";

@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn a_native_gtid_replica_follows_a_switch_and_a_failover() {
-    let cluster = logging_replicas("--nodes 4");
+    let cluster = Cluster::with_logging_replicas("--nodes 4");
     cluster.root("db1").run(
         "CREATE USER reader@'127.0.0.1' IDENTIFIED BY 'secret'; GRANT REPLICATION SLAVE ON *.* TO reader@'127.0.0.1'",
     );
@@ -65,7 +65,7 @@ fn a_native_gtid_replica_follows_a_switch_and_a_failover() {
 
 #[test]
 fn without_preserve_gtid_a_backlog_is_logged_in_batches() {
-    let cluster = logging_replicas("--set preserve-gtid=false");
+    let cluster = Cluster::with_logging_replicas("--set preserve-gtid=false");
     let mut app = cluster.app("db1");
     app.run("CREATE TABLE t (id INT PRIMARY KEY)");
     cluster.cctrl("set policy maintenance; replicator db2 offline");
@@ -84,9 +84,43 @@ fn without_preserve_gtid_a_backlog_is_logged_in_batches() {
     assert!(count("Event_type", "Xid") < 20);
 }
 
-fn logging_replicas(options: &str) -> Cluster {
+#[test]
+fn tagged_gtids_are_kept_across_a_rotation_a_restart_and_a_switch() {
     let cluster = Cluster::planned("sandbox");
-    let variable = cluster.either("log_slave_updates", "log_replica_updates");
-    cluster.sandbox(&format!("up {options} --server-set {variable}=ON"));
-    cluster
+    if !cluster.is_mysql() {
+        return eprintln!("SKIPPED: only MySQL has tagged GTIDs");
+    }
+    cluster.sandbox("up --server-set gtid_mode=ON");
+    cluster.cctrl("set policy maintenance");
+    let tagged = |node, tag: &str, sql: &str| {
+        let work = format!("USE app; SET gtid_next = 'AUTOMATIC:{tag}'; {sql}");
+        cluster.root(node).run(&work);
+    };
+    let longest = "_".repeat(32);
+    tagged(
+        "db1",
+        "x",
+        "CREATE TABLE t (v INT); INSERT INTO t VALUES (1)",
+    );
+    // The next file begins with the set of GTIDs so far, which now has another format.
+    cluster.root("db1").run("FLUSH BINARY LOGS");
+    cluster.sandbox("kill db1 agent");
+    cluster.sandbox("start db1 agent");
+    cluster.cctrl("wait db1 online");
+    let blocker = cluster.block_position("db2");
+    tagged("db1", &longest, "ALTER TABLE t ADD w INT");
+    cluster.kill_before_position("db2", "agent", blocker);
+    cluster.cctrl("wait db2 online; switch to db2");
+    tagged("db2", "x", "INSERT INTO t VALUES (2, 2)");
+    cluster.assert_same_data();
+
+    let uuid = |node| cluster.root(node).value::<String>("SELECT @@server_uuid");
+    let (db1, db2) = (uuid("db1"), uuid("db2"));
+    let kept = format!(
+        "SELECT GTID_SUBSET('{db1}:x:1-2, {db1}:{longest}:1, {db2}:x:1', @@global.gtid_executed)"
+    );
+    for node in NODES {
+        assert!(cluster.root(node).value::<bool>(&kept), "on {node}");
+        assert_eq!(cluster.ls().node(node).reasons, [""; 0]);
+    }
 }

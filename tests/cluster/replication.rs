@@ -153,7 +153,7 @@ fn a_statement_larger_than_a_record_and_a_packet_arrives_whole() {
     create_numbers(&cluster, 6000);
     cluster.app("db1").run(
         "CREATE TABLE a (id INT PRIMARY KEY, v LONGBLOB); CREATE TABLE b LIKE a;
-         INSERT INTO a SELECT seq, REPEAT(MD5(seq), 30) FROM numbers; INSERT INTO b SELECT * FROM a;
+         INSERT INTO a SELECT seq, REPEAT(SHA2(seq, 256), 15) FROM numbers; INSERT INTO b SELECT * FROM a;
          UPDATE a JOIN b USING (id) SET a.v = REVERSE(a.v), b.v = UPPER(b.v)",
     );
     cluster.assert_same_data();

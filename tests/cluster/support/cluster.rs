@@ -64,6 +64,14 @@ impl Cluster {
         cluster
     }
 
+    /// As [`Self::start_with`], on servers that put what they apply in their binlogs.
+    pub fn with_logging_replicas(options: &str) -> Self {
+        let cluster = Self::planned("sandbox");
+        let variable = cluster.either("log_slave_updates", "log_replica_updates");
+        cluster.sandbox(&format!("up {options} --server-set {variable}=ON"));
+        cluster
+    }
+
     /// A place for a sandbox in a folder of this name. It waits until no other test has one.
     pub fn planned(folder: &str) -> Self {
         let turn =
