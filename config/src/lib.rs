@@ -19,6 +19,7 @@ pub use error::{ConfigError, Problem};
 pub use flags::long_flags;
 pub use model::*;
 pub use suggest::suggest;
+pub use values::MOST_CHANNELS;
 
 use error::Fault;
 use host::Host;

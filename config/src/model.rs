@@ -16,6 +16,8 @@ pub struct Config {
     pub members: Vec<Member>,
     /// `event-scheduler`: whether the primary runs scheduled events.
     pub event_scheduler: bool,
+    /// `channels`: on how many connections a replica applies.
+    pub channels: usize,
     /// `preserve-gtid`: whether a replica that logs what it applies keeps each transaction's GTID.
     pub preserve_gtid: bool,
     /// `silence-timeout`: how long an agent may go unheard before it counts as gone.

@@ -23,6 +23,7 @@ pub(crate) fn config(settings: &Settings, path: &Path, hostname: &str) -> Result
         local: roster.local(&scope, hostname)?,
         first_primary: roster.first_primary(&scope)?,
         members: members(settings, &roster, path.parent().unwrap_or(path))?,
+        channels: scope.get(Key::Channels, values::channels)?,
         preserve_gtid: scope.get(Key::PreserveGtid, values::boolean)?,
         event_scheduler: scope.get(Key::EventScheduler, values::boolean)?,
         silence_timeout: scope.get(Key::SilenceTimeout, values::timeout(500))?,

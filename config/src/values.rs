@@ -5,6 +5,7 @@ use scheelite_proto::{NodeName, ParseError};
 use std::{path::PathBuf, time::Duration};
 
 pub(crate) const MOST_MEMBERS: usize = 15;
+pub const MOST_CHANNELS: usize = 64;
 const SMALLEST_THL_FILE: u64 = 4096;
 const FEWEST_SNAPSHOT_ENTRIES: u64 = 10;
 /// Deadlines are sums of these and the clock, and must not overflow.
@@ -118,6 +119,13 @@ pub(crate) fn snapshot_entries(text: &str) -> Result<u64, Problem> {
             let expected = format!("a whole number of at least {FEWEST_SNAPSHOT_ENTRIES}");
             Problem::invalid(text, expected)
         })
+}
+
+pub(crate) fn channels(text: &str) -> Result<usize, Problem> {
+    let channels = text.parse().ok();
+    channels
+        .filter(|channels| (1..=MOST_CHANNELS).contains(channels))
+        .ok_or_else(|| Problem::invalid(text, format!("a whole number from 1 to {MOST_CHANNELS}")))
 }
 
 pub(crate) fn port(text: &str) -> Result<u16, Problem> {

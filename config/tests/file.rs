@@ -262,6 +262,7 @@ fn a_bad_value_is_quoted() {
             &["4095", "1,000,000", "5 parsecs", "99999999999999G"],
         ),
         ("raft-snapshot-entries", &["9"]),
+        ("channels", &["0", "65", "2.5", "many"]),
         ("manager-port", &["0", "65536"]),
         ("address", &["db1:9997", "0.0.0.0", "10.0.0.256", "a/b"]),
         ("data-directory", &["", "~/data"]),

@@ -12,6 +12,7 @@ use scheelite_config::{Config, Member};
 use scheelite_proto::grpc::{Addressee, Channel, pb::log_client::LogClient};
 use scheelite_proto::{Generation, Link, NodeName, SealAnswer, Seqno, Timestamp};
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 use tokio::sync::{Mutex, watch};
@@ -19,6 +20,7 @@ use tokio::sync::{Mutex, watch};
 pub struct Agent {
     pub config: Config,
     pub name: NodeName,
+    pub data_dir: PathBuf,
     pub store: Store,
     /// None on a witness.
     pub server: Option<Server>,
@@ -83,6 +85,7 @@ impl Agent {
         }
         Ok(Self {
             name: member.name.clone(),
+            data_dir: member.data_dir.clone(),
             store: Store::open(member, config.thl_file_size)?,
             server: member
                 .database

@@ -1,40 +1,43 @@
 //! The replica's side: committed records into the database, together with their position.
 
+mod channels;
 mod invoker;
+mod parallel;
 mod plan;
 mod rows;
 mod session;
 mod shape;
 mod trace;
+mod wire;
 mod words;
 
 use crate::agent::{Agent, Applied};
 use crate::server::Server;
 use crate::store::Cursor;
 use crate::trouble::{Result, Trouble};
-use plan::{Planner, Step};
+use channels::Channels;
 use scheelite_proto::{Incarnation, Seqno};
-use session::Session;
 use tokio_util::sync::CancellationToken;
 
 /// About this much of the log goes into one local transaction.
 const BATCH_BYTES: usize = 512 << 10;
+/// However many channels there are.
+const MOST_BYTES_READ: usize = 4 << 20;
 
 pub async fn run(agent: &Agent, stop: CancellationToken) -> Result<()> {
-    let server = agent.server()?;
-    let Err(Setback { trouble, batch_end }) = apply(agent, server, &stop, None).await else {
-        return Ok(());
-    };
-    // The batch was rolled back. Going through it singly applies all before the culprit, and names it.
-    let trouble = match (trouble, batch_end) {
-        (Trouble::Lasting(_), Some(end)) => match apply(agent, server, &stop, Some(end)).await {
+    let (server, mut singly_through) = (agent.server()?, None);
+    loop {
+        match apply(agent, server, &stop, singly_through).await {
             Ok(()) => return Ok(()),
-            Err(setback) if setback.batch_end.is_none() => setback.trouble,
-            Err(setback) => blame(agent, setback.trouble),
-        },
-        (trouble, _) => trouble,
-    };
-    Err(trouble)
+            // It was rolled back. Going through it singly applies all before the culprit, and names it.
+            Err(Setback::InBatch(Trouble::Lasting(cause), end)) => {
+                tracing::warn!(cause, "applying singly through seqno {end}");
+                singly_through = Some(end);
+            }
+            Err(Setback::InTransaction(trouble)) => return Err(blame(agent, trouble)),
+            Err(Setback::InBatch(trouble, _) | Setback::Idle(trouble)) => return Err(trouble),
+        }
+    }
 }
 
 fn blame(agent: &Agent, trouble: Trouble) -> Trouble {
@@ -56,18 +59,16 @@ pub fn foreign_position(server: &Server) -> Trouble {
     ))
 }
 
-struct Setback {
-    trouble: Trouble,
-    /// The last seqno that may have been part of the work, if it had begun.
-    batch_end: Option<Seqno>,
+enum Setback {
+    Idle(Trouble),
+    /// With the last seqno that may have been part of the work.
+    InBatch(Trouble, Seqno),
+    InTransaction(Trouble),
 }
 
 impl From<Trouble> for Setback {
     fn from(trouble: Trouble) -> Self {
-        Self {
-            trouble,
-            batch_end: None,
-        }
+        Self::Idle(trouble)
     }
 }
 
@@ -81,12 +82,7 @@ async fn apply(
     let Some(opened) = stop.run_until_cancelled(open(agent, server)).await else {
         return Ok(());
     };
-    let (mut session, mut cursor, incarnation) = opened?;
-    let mut planner = Planner::new(
-        &server.tracking.schema,
-        session.target.max_packet,
-        session.keeps_gtids,
-    );
+    let (mut channels, mut cursor, incarnation) = opened?;
     agent.apply_stage.running();
     loop {
         let next = cursor.next();
@@ -98,31 +94,24 @@ async fn apply(
             }
             limit = until_committed(agent, next) => limit?,
         };
-        let end = if Some(next) <= singly_through {
-            next
-        } else {
-            limit
-        };
-        let outcome = apply_batch(agent, &mut session, &mut planner, &mut cursor, end).await;
-        outcome.map_err(|trouble| Setback {
-            trouble,
-            batch_end: Some(end),
-        })?;
+        if Some(next) <= singly_through {
+            let outcome = apply_batch(&mut channels, &mut cursor, next).await;
+            outcome.map_err(Setback::InTransaction)?;
+        } else if let Err(trouble) = apply_batch(&mut channels, &mut cursor, limit).await {
+            return Err(Setback::InBatch(trouble, cursor.next().min(limit)));
+        }
     }
 }
 
 async fn open<'a>(
     agent: &'a Agent,
     server: &'a Server,
-) -> Result<(Session<'a>, Cursor, Incarnation)> {
+) -> Result<(Channels<'a>, Cursor, Incarnation)> {
     // DDL is logged, and would wait for ever with semi-sync on.
     let facts = server
         .wait_for(|facts| facts.online() && !facts.report.semi_sync)
         .await?;
-    let mut session = Session::open(agent, server).await?;
-    let position = session.position().await?;
-    // A crash may have come between a commit and the comparison that it asked for.
-    session.execute(&Step::Compare).await?;
+    let (channels, position) = Channels::open(agent, server).await?;
     let link = |position: &crate::server::tracking::Position| {
         position
             .link(&agent.fence().directive.history)
@@ -138,7 +127,7 @@ async fn open<'a>(
             };
         }
     });
-    Ok((session, agent.store.cursor(next), facts.report.incarnation))
+    Ok((channels, agent.store.cursor(next), facts.report.incarnation))
 }
 
 /// Waits until `next` is both committed and stored, and gives the last seqno that is.
@@ -163,33 +152,14 @@ async fn until_committed(agent: &Agent, next: Seqno) -> Result<Seqno> {
 
 /// Applies whole transactions, going no further than `end`.
 async fn apply_batch(
-    agent: &Agent,
-    session: &mut Session<'_>,
-    planner: &mut Planner,
+    channels: &mut Channels<'_>,
     cursor: &mut Cursor,
     mut end: Seqno,
 ) -> Result<()> {
+    let bytes = MOST_BYTES_READ.min(BATCH_BYTES * channels.count());
     loop {
-        let records = cursor.read(Some(end), BATCH_BYTES).await?;
-        let oldest_after = |done: Option<Seqno>| {
-            let first = records.partition_point(|record| Some(record.header().seqno) <= done);
-            records.get(first).map(|record| record.header().commit_time)
-        };
-        agent
-            .applied
-            .send_modify(|applied| applied.working_on = oldest_after(None));
-        for step in planner.plan(&records)? {
-            session.execute(&step).await.map_err(|trouble| match step {
-                Step::Rows(_) => trouble.during(format_args!("changing {}", planner.tables())),
-                _ => trouble,
-            })?;
-            if let Step::Commit(last) = step {
-                agent.applied.send_replace(Applied {
-                    working_on: oldest_after(Some(last.seqno)),
-                    ..Applied::just_now(last.link(), last.commit_time)
-                });
-            }
-        }
+        let records = cursor.read(Some(end), bytes).await?;
+        channels.apply(&records).await?;
         match records.last().map(|record| record.header()) {
             Some(unfinished) if !unfinished.last_fragment => end = unfinished.seqno,
             _ => return Ok(()),

@@ -6,7 +6,7 @@ pub mod rejoin;
 
 use crate::agent::Agent;
 use crate::errant;
-use crate::server::binlog_end;
+use crate::server::{binlog_end, tracking::Ahead};
 use crate::trouble::{Result, Trouble};
 use scheelite_proto::{Generation, Seqno};
 
@@ -21,7 +21,11 @@ pub async fn enrol(agent: &Agent) -> Result<()> {
     let mut conn = server.position_session().await?;
     server.tracking.create(&mut conn).await?;
     match server.tracking.position(&mut conn).await? {
-        None => errant::watch_from(agent, binlog_end(&mut conn).await?).await,
+        None => {
+            let (channels, ahead) = (agent.config.channels, Ahead::new());
+            (server.tracking.fit_rows(&mut conn, channels, None, &ahead)).await?;
+            errant::watch_from(agent, binlog_end(&mut conn).await?).await
+        }
         Some(position) => Err(Trouble::Lasting(format!(
             "{0} holds seqno {1} of an earlier service; if all members hold the same data, drop {0} on each with sql_log_bin=0",
             server.tracking.schema, position.seqno

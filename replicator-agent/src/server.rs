@@ -13,7 +13,7 @@ pub mod tracking;
 use crate::trouble::{Result, Trouble};
 use dialect::Dialect;
 use mysql_async::{Conn, OptsBuilder, Row, prelude::Queryable};
-use scheelite_config::Database;
+use scheelite_config::{Database, MOST_CHANNELS};
 use scheelite_proto::{BinlogPosition, Incarnation, ServerReport, ServerState, ServiceName};
 use std::time::Instant;
 use tokio::sync::{Mutex, MutexGuard, Notify, watch};
@@ -111,11 +111,29 @@ impl Server {
     }
 
     /// Whatever writes the position does so in such a session, and there is one at a time. So a
-    /// statement that an earlier one left running, such as a long ALTER or a COMMIT, ends first.
+    /// statement that an earlier one or its channels left running, such as a long ALTER or a COMMIT,
+    /// ends first.
     pub async fn position_session(&self) -> Result<Conn> {
         let mut conn = self.connect().await?;
         take_lock(&mut conn, &format!("{}_position", self.tracking.schema)).await?;
-        Ok(conn)
+        let free = (0..MOST_CHANNELS).map(|channel| {
+            let name = self.channel_lock(channel);
+            format!("GET_LOCK('{name}', 10) AND RELEASE_LOCK('{name}')")
+        });
+        let query = format!("SELECT {} AS free", free.collect::<Vec<_>>().join(" AND "));
+        match conn.query_first(query).await? {
+            Some(Some(true)) => Ok(conn),
+            _ => Err(Trouble::passing("an earlier applier is still at work")),
+        }
+    }
+
+    /// For a channel to run while its applier has the position session, which has seen the lock free.
+    pub fn take_channel(&self, channel: usize) -> String {
+        format!("DO GET_LOCK('{}', 10)", self.channel_lock(channel))
+    }
+
+    fn channel_lock(&self, channel: usize) -> String {
+        format!("{}_ch{channel}", self.tracking.schema)
     }
 
     /// Asks for a probe without waiting for it.

@@ -2,10 +2,10 @@
 
 use super::rows::RowBuffer;
 use super::shape::{Shape, TELLING_EVENTS, shape};
-use crate::server::tracking::{CONSISTENCY_TABLE, POSITION_TABLE};
+use crate::server::tracking::{Ahead, CONSISTENCY_TABLE, POSITION_TABLE};
 use crate::trouble::{Result, Trouble};
 use bytes::Bytes;
-use scheelite_binlog::{Event, EventKind, Gtid, Query, QueryKind, Splitter, TableMap};
+use scheelite_binlog::{Event, EventKind, Gtid, Load, Part, Query, QueryKind, Splitter, TableMap};
 use scheelite_proto::Seqno;
 use scheelite_thl::{Header, Record};
 
@@ -21,15 +21,22 @@ pub enum Step {
     /// did it, the steps up to `EndApart` are passed over.
     BeginApart(Seqno, Gtid, Evidence),
     EndApart,
-    /// Raw events for one `BINLOG` statement.
-    Rows(Vec<u8>),
+    /// Opens a `BINLOG` statement for this many bytes of raw events, which `Rows` steps bring.
+    StartRows(usize),
+    Rows(Bytes),
     /// A statement from the binlog, after those that set the variables it reads.
     Statement(Vec<Vec<u8>>, Box<Query>),
+    /// Starts the file that the next statement loads, to which `MoreFile` steps add.
+    StartFile,
+    MoreFile(Bytes),
+    /// No statement will load it.
+    DropFile,
     /// Begins or ends a transaction inside `BeginApart`.
     Control(String),
     /// Undoes what followed `Begin`.
     Rollback,
-    /// Records this position and commits. It follows only whole source transactions.
+    /// Calls for a commit, with the record that all planned so far is applied. It follows only whole
+    /// source transactions, of which this is the last.
     Commit(Header),
     /// The transaction just committed asks replicas to compare a chunk of a table.
     Compare,
@@ -51,7 +58,7 @@ pub struct Planner {
     rows: RowBuffer,
     format: Option<Bytes>,
     /// The current transaction's first events, until they show its shape.
-    head: Vec<Event>,
+    head: Vec<Part>,
     current: Option<Current>,
     /// A `Begin` has been planned, and no `Commit` after it.
     begun: bool,
@@ -71,6 +78,8 @@ struct Current {
     variables: Vec<Vec<u8>>,
     /// The id that the current statement gives to the position table.
     position_table: Option<u64>,
+    /// The newest rows event is for that table.
+    passing_over: bool,
     compares: bool,
 }
 
@@ -91,14 +100,20 @@ impl Planner {
         }
     }
 
-    /// The steps end with a commit unless the records end inside a transaction.
-    pub fn plan(&mut self, records: &[Record]) -> Result<Vec<Step>> {
+    /// The steps end with a commit unless the records end inside a transaction. Those in `applied`
+    /// only move the position.
+    pub fn plan(&mut self, records: &[Record], applied: &Ahead) -> Result<Vec<Step>> {
         for record in records {
-            self.splitter.push(record.payload());
-            while let Some(event) = self.splitter.next_event()? {
-                self.head.push(event);
+            let header = record.header();
+            if applied.contains(&header.seqno) {
+                self.uncommitted = Some(header.clone());
+                continue;
             }
-            self.take_events(record.header())?;
+            self.splitter.push(record.payload());
+            while let Some(part) = self.splitter.next_part()? {
+                self.head.push(part);
+            }
+            self.take_events(header)?;
         }
         if records
             .last()
@@ -128,8 +143,12 @@ impl Planner {
             }
             None => return Ok(()),
         };
-        for event in std::mem::take(&mut self.head) {
-            self.take(&mut current, event)?;
+        for part in std::mem::take(&mut self.head) {
+            match part {
+                Part::Event(event) => self.take(&mut current, event)?,
+                Part::Rest(_) if current.passing_over => {}
+                Part::Rest(bytes) => self.steps.push(Step::Rows(bytes)),
+            }
         }
         if header.last_fragment {
             return self.close(&current, header);
@@ -140,9 +159,13 @@ impl Planner {
 
     fn open(&mut self, header: &Header) -> Result<Current> {
         self.tables.clear();
-        let (shape, gtid) = shape(&self.head, header.last_fragment)?;
-        let format = self
-            .head
+        let head = self.head.iter().filter_map(|part| match part {
+            Part::Event(event) => Some(event.clone()),
+            Part::Rest(_) => None,
+        });
+        let head: Vec<_> = head.collect();
+        let (shape, gtid) = shape(&head, header.last_fragment)?;
+        let format = head
             .first()
             .map(Event::bytes)
             .filter(|format| Some(*format) != self.format.as_ref())
@@ -154,11 +177,7 @@ impl Planner {
             self.format = Some(format.clone());
             self.steps.push(Step::Format(format));
         }
-        let text = || {
-            self.head
-                .iter()
-                .find_map(|event| Some(event.query().ok()?.text))
-        };
+        let text = || head.iter().find_map(|event| Some(event.query().ok()?.text));
         let (evidence, opening) = match &shape {
             Shape::Rows | Shape::Alone | Shape::Nothing => (None, None),
             Shape::Ddl => (Some(Evidence::Logged(text())), None),
@@ -181,6 +200,7 @@ impl Planner {
             apart,
             variables: Vec::new(),
             position_table: None,
+            passing_over: false,
             compares: false,
         })
     }
@@ -209,7 +229,10 @@ impl Planner {
             EventKind::TableMap => self.table_map(current, event)?,
             EventKind::Rows => self.row_event(current, event)?,
             EventKind::Query => self.query(current, event.query()?),
-            EventKind::StatementContext => current.variables.push(event.context_statement()?),
+            EventKind::StatementContext => match event.load()? {
+                None => current.variables.push(event.context_statement()?),
+                Some(load) => self.load(current, load),
+            },
             EventKind::Xid if current.shape == Shape::CreateWithRows => {
                 self.push(Step::Control("COMMIT".into()))
             }
@@ -261,8 +284,9 @@ impl Planner {
     /// Each node keeps its own position, so changes to that table are passed over.
     fn row_event(&mut self, current: &mut Current, event: Event) -> Result<()> {
         let rows = event.rows()?;
-        if Some(rows.table_id) != current.position_table {
-            self.steps.extend(self.rows.add(event)?.map(Step::Rows));
+        current.passing_over = Some(rows.table_id) == current.position_table;
+        if !current.passing_over {
+            self.rows.add(event, &mut self.steps)?;
         }
         if rows.ends_statement {
             self.rows.end_statement()?;
@@ -293,6 +317,15 @@ impl Planner {
         }
     }
 
+    fn load(&mut self, current: &mut Current, load: Load) {
+        match load {
+            Load::FirstBlock(block) => self.steps.extend([Step::StartFile, Step::MoreFile(block)]),
+            Load::NextBlock(block) => self.steps.push(Step::MoreFile(block)),
+            Load::Execute(query) => self.query(current, *query),
+            Load::Discard => self.steps.push(Step::DropFile),
+        }
+    }
+
     fn begin(&mut self, current: &Current) {
         if !current.apart && !std::mem::replace(&mut self.begun, true) {
             self.steps.push(Step::Begin(current.gtid.clone()));
@@ -301,7 +334,7 @@ impl Planner {
 
     /// Only between statements.
     fn push(&mut self, step: Step) {
-        self.steps.extend(self.rows.take().map(Step::Rows));
+        self.rows.flush(&mut self.steps);
         self.steps.push(step);
     }
 

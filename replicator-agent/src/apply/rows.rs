@@ -3,7 +3,8 @@
 //! The server silently drops rows whose table map came in another `BINLOG` statement. So where a
 //! source statement must be cut, each piece repeats all its maps and ends as a statement does.
 
-use crate::trouble::{Result, Trouble};
+use super::plan::Step;
+use crate::trouble::Result;
 use scheelite_binlog::Event;
 
 const PREFERRED_BYTES: usize = 1 << 20;
@@ -11,7 +12,7 @@ const PREFERRED_BYTES: usize = 1 << 20;
 const OVERHEAD: usize = 64;
 
 pub struct RowBuffer {
-    /// The most raw bytes that one statement can carry.
+    /// The most raw bytes to gather for one statement. A longer event gets one to itself.
     capacity: usize,
     bytes: Vec<u8>,
     maps: Vec<Event>,
@@ -23,7 +24,7 @@ impl RowBuffer {
     pub fn new(max_packet: usize) -> Self {
         let capacity = max_packet.saturating_sub(OVERHEAD) / 4 * 3;
         Self {
-            capacity,
+            capacity: capacity.min(PREFERRED_BYTES),
             bytes: Vec::new(),
             maps: Vec::new(),
             held: None,
@@ -41,21 +42,20 @@ impl RowBuffer {
         self.maps.push(event);
     }
 
-    /// Gives back a full buffer if `event` did not fit into it.
-    pub fn add(&mut self, event: Event) -> Result<Option<Vec<u8>>> {
-        let alone =
-            event.bytes().len() + self.maps.iter().map(|map| map.bytes().len()).sum::<usize>();
-        if alone > self.capacity {
-            let needed = (alone.div_ceil(3) * 4 + OVERHEAD).next_multiple_of(1024);
-            return Err(Trouble::Lasting(format!(
-                "a row change of {alone} bytes needs max_allowed_packet to be at least {needed} on this server"
-            )));
-        }
-        let buffered = self.bytes.len() + self.held.as_ref().map_or(0, |held| held.bytes().len());
-        let mut full = None;
-        if buffered + alone > self.capacity.min(PREFERRED_BYTES) {
+    /// Sends the buffer first if `event` does not fit into it. An abridged event leaves a statement
+    /// open, for the rest of its bytes.
+    pub fn add(&mut self, event: Event, steps: &mut Vec<Step>) -> Result<()> {
+        let alone = event.size() + self.maps.iter().map(Event::size).sum::<usize>();
+        let buffered = self.bytes.len() + self.held.as_ref().map_or(0, Event::size);
+        if buffered + alone > self.capacity || event.is_abridged() {
             self.close_piece()?;
-            full = self.take();
+            self.flush(steps);
+        }
+        if event.is_abridged() {
+            let events = self.maps.iter().cloned().chain([event.ending_statement()?]);
+            steps.push(Step::StartRows(alone));
+            steps.extend(events.map(|event| Step::Rows(event.bytes().clone())));
+            return Ok(());
         }
         match self.held.replace(event) {
             Some(earlier) => self.bytes.extend_from_slice(earlier.bytes()),
@@ -64,7 +64,7 @@ impl RowBuffer {
                 .iter()
                 .for_each(|map| self.bytes.extend_from_slice(map.bytes())),
         }
-        Ok(full)
+        Ok(())
     }
 
     pub fn end_statement(&mut self) -> Result<()> {
@@ -73,18 +73,16 @@ impl RowBuffer {
     }
 
     /// Only between statements.
-    pub fn take(&mut self) -> Option<Vec<u8>> {
-        Some(std::mem::take(&mut self.bytes)).filter(|bytes| !bytes.is_empty())
+    pub fn flush(&mut self, steps: &mut Vec<Step>) {
+        if !self.bytes.is_empty() {
+            steps.push(Step::StartRows(self.bytes.len()));
+            steps.push(Step::Rows(std::mem::take(&mut self.bytes).into()));
+        }
     }
 
     fn close_piece(&mut self) -> Result<()> {
         if let Some(last) = self.held.take() {
-            let last = if last.rows()?.ends_statement {
-                last
-            } else {
-                last.ending_statement()?
-            };
-            self.bytes.extend_from_slice(last.bytes());
+            (self.bytes).extend_from_slice(last.ending_statement()?.bytes());
         }
         Ok(())
     }

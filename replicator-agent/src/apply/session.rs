@@ -1,63 +1,65 @@
-//! The applier's connection, which carries out planned steps.
+//! Carries out one channel's planned steps.
 
 use super::invoker;
 use super::plan::{Evidence, Step};
 use super::shape::creates_table_for_rows;
 use super::trace::{Trace, trace};
+use super::wire::Wire;
 use crate::agent::Agent;
 use crate::server::dialect::{self, Dialect};
 use crate::server::replay::{self, Target};
-use crate::server::{self, Server, tracking::Position};
+use crate::server::{self, Server, tracking};
 use crate::trouble::{Result, Trouble};
-use base64::{Engine, engine::general_purpose::STANDARD};
 use mysql_async::{Conn, prelude::Queryable};
 use scheelite_binlog::{Gtid, Query, QueryKind};
 use scheelite_proto::{BinlogPosition, Seqno};
+use std::sync::Arc;
+use tokio::fs::File;
+use tokio::io::{AsyncSeekExt, AsyncWriteExt};
+use tokio::sync::Mutex;
 
 pub struct Session<'a> {
     agent: &'a Agent,
     server: &'a Server,
-    conn: Conn,
-    pub target: Target,
-    /// The server logs what it applies, and each transaction keeps its source's GTID.
-    pub keeps_gtids: bool,
+    wire: Wire,
+    /// Unlogged, and outside the wire's transactions.
+    side: Arc<Mutex<Conn>>,
+    target: Target,
     in_transaction: bool,
     /// Inside `BeginApart`: how much of that work an earlier attempt did.
-    apart: Option<(Trace, Gtid)>,
+    apart: Option<Trace>,
+    /// For the next statement to load. It has no name, so a crash leaves nothing behind.
+    file: Option<File>,
 }
 
 impl<'a> Session<'a> {
-    pub async fn open(agent: &'a Agent, server: &'a Server) -> Result<Self> {
-        let mut conn = server.position_session().await?;
-        let dialect = Dialect::of(&conn);
-        let settings = conn.query_first(replay::describe_target(dialect)).await?;
-        let (server_id, logs_updates, uses_gtids, max_packet) =
-            settings.ok_or_else(|| Trouble::passing("the server did not tell its settings"))?;
-        let target = Target {
-            dialect,
-            server_id,
-            logs_updates,
-            uses_gtids,
-            max_packet,
-        };
-        let keeps_gtids = logs_updates && uses_gtids && agent.config.preserve_gtid;
-        let mut session = Self {
+    pub async fn open(
+        agent: &'a Agent,
+        server: &'a Server,
+        side: Arc<Mutex<Conn>>,
+        target: Target,
+        channel: usize,
+    ) -> Result<Self> {
+        let mut wire = Wire::open(server, target.max_packet).await?;
+        wire.run(target.dialect.own_session()).await?;
+        wire.run(target.prepare_session()).await?;
+        wire.run(server.take_channel(channel)).await?;
+        Ok(Self {
             agent,
             server,
-            conn,
+            wire,
+            side,
             target,
-            keeps_gtids,
             in_transaction: false,
             apart: None,
-        };
-        session.run(target.prepare_session()).await?;
-        Ok(session)
+            file: None,
+        })
     }
 
-    pub async fn position(&mut self) -> Result<Option<Position>> {
-        let position = self.server.tracking.position(&mut self.conn).await?;
-        self.server.tracking.ensure_exact(&mut self.conn).await?;
-        Ok(position)
+    /// `update` records in the position table what is being committed.
+    pub async fn commit(&mut self, update: &str) -> Result<()> {
+        tracking::ensure_found(self.wire.ask(update.as_bytes(), None).await?.found()?)?;
+        self.end("COMMIT").await
     }
 
     pub async fn execute(&mut self, step: &Step) -> Result<()> {
@@ -71,32 +73,45 @@ impl<'a> Session<'a> {
                 ))
                 .await
             }
-            _ if matches!(self.apart, Some((Trace::Ran, _))) => Ok(()),
+            _ if self.apart == Some(Trace::Ran) => Ok(()),
             Step::Format(event) => {
-                self.send_events(event).await?;
+                self.wire.start_events(event.len()).await?;
+                self.wire.more_events(event).await?;
                 self.run(self.target.unlogged()).await
             }
             Step::Begin(source) => self.begin(source).await,
             Step::BeginApart(seqno, source, evidence) => {
                 self.begin_apart(*seqno, source, evidence).await
             }
-            Step::Rows(events) => self.send_events(events).await,
+            Step::StartRows(total) => self.wire.start_events(*total).await,
+            Step::Rows(events) => self.wire.more_events(events).await,
+            Step::StartFile => {
+                let file = tempfile::tempfile_in(&self.agent.data_dir)?;
+                self.file = Some(file.into());
+                Ok(())
+            }
+            Step::MoreFile(block) => {
+                let unbegun = || Trouble::lasting("a file for LOAD DATA has no beginning");
+                let file = self.file.as_mut().ok_or_else(unbegun)?;
+                Ok(file.write_all(block).await?)
+            }
+            Step::DropFile => {
+                self.file = None;
+                Ok(())
+            }
             Step::Statement(variables, query) => self.replay(variables, query).await,
             Step::Control(sql) => self.run(sql).await,
             Step::Rollback => self.end("ROLLBACK").await,
-            Step::Commit(last) => {
-                self.server
-                    .tracking
-                    .set_position(&mut self.conn, Some(&last.into()))
-                    .await?;
-                self.end("COMMIT").await
+            Step::Commit(_) => Ok(()),
+            Step::Compare => {
+                let mut side = self.side.lock().await;
+                crate::check::on_marker(&mut side, &self.server.tracking).await
             }
-            Step::Compare => crate::check::on_marker(&mut self.conn, &self.server.tracking).await,
         }
     }
 
     async fn run(&mut self, sql: impl AsRef<[u8]>) -> Result<()> {
-        Ok(self.conn.query_drop(sql.as_ref()).await?)
+        self.wire.run(sql).await
     }
 
     async fn begin(&mut self, source: &Gtid) -> Result<()> {
@@ -104,7 +119,7 @@ impl<'a> Session<'a> {
         if self.target.logs_updates {
             self.run(format!(
                 "{}; BEGIN",
-                self.target.logged(source, self.keeps_gtids)
+                self.target.logged(source, self.target.keeps_gtids)
             ))
             .await
         } else {
@@ -122,13 +137,6 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn send_events(&mut self, events: &[u8]) -> Result<()> {
-        let mut statement = String::from("BINLOG '");
-        STANDARD.encode_string(events, &mut statement);
-        statement.push('\'');
-        self.run(statement).await
-    }
-
     /// Such work is always logged, after a note of where the local binlog ended. If the note is
     /// there already, an earlier attempt may have done the work.
     async fn begin_apart(
@@ -137,34 +145,36 @@ impl<'a> Session<'a> {
         source: &Gtid,
         evidence: &Evidence,
     ) -> Result<()> {
-        let tracking = &self.server.tracking;
-        let done = match tracking.ddl_intent(&mut self.conn, seqno).await? {
-            Some(from) => self.examine(from, evidence).await?,
+        let (tracking, mut side) = (&self.server.tracking, self.side.lock().await);
+        let done = match tracking.ddl_intent(&mut side, seqno).await? {
+            Some(from) => self.examine(&mut side, from, evidence).await?,
             None => {
-                let end = server::binlog_end(&mut self.conn).await?;
-                tracking.set_ddl_intent(&mut self.conn, seqno, &end).await?;
+                let end = server::binlog_end(&mut side).await?;
+                tracking.set_ddl_intent(&mut side, seqno, &end).await?;
                 Trace::Absent
             }
         };
-        self.apart = Some((done, source.clone()));
+        self.apart = Some(done);
         if done == Trace::Ran {
-            Ok(())
-        } else {
-            self.log_apart(source).await
+            return Ok(());
         }
-    }
-
-    async fn log_apart(&mut self, source: &Gtid) -> Result<()> {
         // Under a GTID of its own, MySQL's DDL would look like an errant write to other tools.
-        let keep_gtid = self.keeps_gtids || self.target.dialect == Dialect::MySql;
-        self.run(self.target.logged(source, keep_gtid)).await
+        let keep_gtid = self.target.keeps_gtids || self.target.dialect == Dialect::MySql;
+        self.wire.run(self.target.logged(source, keep_gtid)).await
     }
 
-    async fn examine(&mut self, from: BinlogPosition, evidence: &Evidence) -> Result<Trace> {
+    async fn examine(
+        &self,
+        side: &mut Conn,
+        from: BinlogPosition,
+        evidence: &Evidence,
+    ) -> Result<Trace> {
         let verdict = |done| if done { Trace::Ran } else { Trace::Absent };
         let text = match evidence {
-            Evidence::NoLongerPrepared(xid) => return Ok(verdict(!self.is_prepared(xid).await?)),
-            Evidence::Prepared(xid) if self.is_prepared(xid).await? => return Ok(Trace::Ran),
+            Evidence::NoLongerPrepared(xid) => {
+                return Ok(verdict(!self.is_prepared(side, xid).await?));
+            }
+            Evidence::Prepared(xid) if self.is_prepared(side, xid).await? => return Ok(Trace::Ran),
             Evidence::Prepared(_) if self.target.dialect == Dialect::MariaDb => {
                 return Ok(Trace::Absent);
             }
@@ -176,8 +186,8 @@ impl<'a> Session<'a> {
         tokio::task::spawn_blocking(move || trace(&dir, &from, &target, text.as_deref())).await?
     }
 
-    async fn is_prepared(&mut self, xid: &str) -> Result<bool> {
-        let rows = self.conn.query(self.target.prepared_xids()).await?;
+    async fn is_prepared(&self, side: &mut Conn, xid: &str) -> Result<bool> {
+        let rows = side.query(self.target.prepared_xids()).await?;
         Ok(rows
             .into_iter()
             .filter_map(|row| self.target.spell_xid(row))
@@ -188,7 +198,7 @@ impl<'a> Session<'a> {
         let text = invoker::spell_out(&query.text, query.context.invoker(), self.target.dialect);
         let needs_roles = self.target.dialect == Dialect::MariaDb && invoker::grants_roles(&text);
         let roles = if needs_roles {
-            self.conn.query(replay::FOREIGN_ROLES).await?
+            self.side.lock().await.query(replay::FOREIGN_ROLES).await?
         } else {
             Vec::new()
         };
@@ -215,45 +225,49 @@ impl<'a> Session<'a> {
             .filter(|_| query.kind() != QueryKind::Savepoint)
         {
             // A session keeps its default schema even after someone else has dropped it.
-            let outcome = self
-                .conn
-                .query_drop([&b"USE "[..], &dialect::quote_name(schema)].concat())
-                .await;
-            dialect::tolerate(outcome, &[dialect::UNKNOWN_DATABASE])?;
+            let statement = [&b"USE "[..], &dialect::quote_name(schema)].concat();
+            let answer = self.wire.ask(&statement, None).await?;
+            answer.tolerating(&[dialect::UNKNOWN_DATABASE])?;
         }
         for variable in variables {
             self.run(variable).await?;
         }
         self.run(query.context.set_statement()).await?;
-        let outcome = self.conn.query_drop(text).await;
-        match (outcome, query.error_code) {
-            (outcome, 0) if matches!(self.apart, Some((Trace::PartlyDropped, _))) => {
-                Ok(dialect::tolerate(outcome, &dialect::ALREADY_DROPPED)?)
+        let mut file = self.file.take();
+        if let Some(file) = &mut file {
+            file.flush().await?;
+            file.rewind().await?;
+        }
+        let loads = file.is_some();
+        let answer = self.wire.ask(text, file).await?;
+        match (answer.error_code(), query.error_code) {
+            (Some(code), _) if loads && dialect::NO_LOCAL_FILES.contains(&code) => {
+                Err(Trouble::lasting(
+                    "LOAD DATA logged as a statement needs local_infile=ON on this server",
+                ))
             }
-            (outcome, 0) => Ok(outcome?),
+            (_, 0) if self.apart == Some(Trace::PartlyDropped) => {
+                answer.tolerating(&dialect::ALREADY_DROPPED)
+            }
+            (_, 0) => answer.tolerating(&[]),
             // It stopped half-way on the source, and must stop at the same place here.
-            (Ok(()), expected) => Err(Trouble::Lasting(format!(
+            (None, expected) => Err(Trouble::Lasting(format!(
                 "the statement ended with error {expected} on its source and succeeded here, so the data may differ"
             ))),
-            (outcome, expected) => Ok(dialect::tolerate(outcome, &[expected])?),
+            (_, expected) => answer.tolerating(&[expected]),
         }
     }
 
     /// MariaDB lets only a role's administrators grant it, whatever their other privileges. So the
     /// agent becomes one for the length of the statement, unlogged.
-    async fn change_roles(&mut self, statement: &str, roles: &[String]) -> Result<()> {
-        let Some((_, source)) = self.apart.clone().filter(|_| !roles.is_empty()) else {
+    async fn change_roles(&self, statement: &str, roles: &[String]) -> Result<()> {
+        if roles.is_empty() {
             return Ok(());
-        };
-        self.run(self.target.unlogged()).await?;
+        }
+        let mut side = self.side.lock().await;
         for role in roles {
-            self.conn.exec_drop(statement, (role,)).await?;
+            side.exec_drop(statement, (role,)).await?;
         }
-        self.run(replay::RELOAD_ROLES).await?;
-        if statement == replay::BORROW_ROLE {
-            self.log_apart(&source).await
-        } else {
-            Ok(())
-        }
+        Ok(side.query_drop(replay::RELOAD_ROLES).await?)
     }
 }

@@ -42,6 +42,8 @@ pub fn shape(head: &[Event], whole: bool) -> Result<(Shape, Gtid)> {
         && head
             .last()
             .is_some_and(|event| event.kind() == EventKind::Query);
+    let only_rows = queries.iter().all(|query| query.kind() == QueryKind::Begin)
+        && (head.iter()).all(|event| event.kind() != EventKind::StatementContext);
     let shape = match (&gtid.xa, first.and_then(Query::xa)) {
         (_, Some((XaVerb::Commit | XaVerb::Rollback, xid))) => Shape::XaOutcome(xid),
         (_, Some((XaVerb::Start, xid))) => Shape::XaPrepare(xid),
@@ -50,7 +52,7 @@ pub fn shape(head: &[Event], whole: bool) -> Result<(Shape, Gtid)> {
         _ if standalone => Shape::Ddl,
         _ if queries.get(1).is_some_and(creates_table_for_rows) => Shape::CreateWithRows,
         _ if ends_without_xid => Shape::Apart,
-        _ if whole && queries.iter().all(|query| query.kind() == QueryKind::Begin) => Shape::Rows,
+        _ if whole && only_rows => Shape::Rows,
         _ => Shape::Alone,
     };
     Ok((shape, gtid))

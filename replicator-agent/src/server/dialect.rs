@@ -85,6 +85,8 @@ pub struct Vocabulary {
     pub semi_sync_status: &'static str,
     required: &'static [(&'static str, &'static str)],
     binlog_reader: &'static str,
+    /// For `WEIGHT_STRING`, so that the weights of trailing spaces come last.
+    pub first_weight_level: &'static str,
 }
 
 pub fn binlog_status(conn: &mysql_async::Conn) -> &'static str {
@@ -124,6 +126,8 @@ pub const ACCESS_DENIED: [u16; 3] = [1045, 1130, 1698];
 pub const UNKNOWN_DATABASE: u16 = 1049;
 pub const UNKNOWN_THREAD: u16 = 1094;
 pub const NO_SUCH_TABLE: u16 = 1146;
+/// `local_infile` is off.
+pub const NO_LOCAL_FILES: [u16; 3] = [1148, 3948, 4166];
 /// A DROP of a missing table, sequence or view.
 pub const ALREADY_DROPPED: [u16; 3] = [1051, 4091, 4092];
 

@@ -1,6 +1,8 @@
 //! The applier's statements, on each family of servers.
 
 use super::dialect::Dialect;
+use crate::trouble::{Result, Trouble};
+use mysql_async::{Conn, prelude::Queryable};
 use scheelite_binlog::{Gtid, GtidId};
 
 /// What the applier needs to know of its server.
@@ -11,6 +13,8 @@ pub struct Target {
     /// `log_replica_updates`, which other readers of the binlog rely on.
     pub logs_updates: bool,
     pub uses_gtids: bool,
+    /// The server logs what it applies, and each transaction keeps its source's GTID.
+    pub keeps_gtids: bool,
     pub max_packet: usize,
 }
 
@@ -27,8 +31,7 @@ pub const RETURN_ROLE: &str =
     "DELETE FROM mysql.roles_mapping WHERE role = ? AND CONCAT(user, '@', host) = CURRENT_USER()";
 pub const RELOAD_ROLES: &str = "FLUSH LOCAL PRIVILEGES";
 
-/// Gives the fields of a [`Target`] after its dialect.
-pub fn describe_target(dialect: Dialect) -> &'static str {
+fn describe_target(dialect: Dialect) -> &'static str {
     match dialect {
         Dialect::MariaDb => {
             "SELECT @@global.server_id, @@log_slave_updates, TRUE, @@max_allowed_packet"
@@ -40,6 +43,26 @@ pub fn describe_target(dialect: Dialect) -> &'static str {
 }
 
 impl Target {
+    pub async fn of(conn: &mut Conn, preserve_gtid: bool) -> Result<Self> {
+        let dialect = Dialect::of(conn);
+        let settings = conn.query_first(describe_target(dialect)).await?;
+        let (server_id, logs_updates, uses_gtids, max_packet) =
+            settings.ok_or_else(|| Trouble::passing("the server did not tell its settings"))?;
+        Ok(Self {
+            dialect,
+            server_id,
+            logs_updates,
+            uses_gtids,
+            keeps_gtids: logs_updates && uses_gtids && preserve_gtid,
+            max_packet,
+        })
+    }
+
+    /// A MariaDB GTID stands for all before it, so readers would miss what was logged out of order.
+    pub fn needs_source_order(&self) -> bool {
+        self.keeps_gtids && self.dialect == Dialect::MariaDb
+    }
+
     /// A prepared XA transaction must leave the session, and must hold no gap locks meanwhile.
     pub fn prepare_session(&self) -> String {
         let detach = match self.dialect {

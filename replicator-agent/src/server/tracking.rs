@@ -3,18 +3,22 @@
 
 use super::{Server, dialect};
 use crate::trouble::{Result, Trouble};
-use mysql_async::{Conn, prelude::Queryable};
+use mysql_async::{Conn, Value, prelude::Queryable};
 use scheelite_proto::{
     BinlogPosition, EventId, History, Link, NodeName, Seqno, ServiceName, Timestamp,
 };
 use scheelite_thl::Header;
+use std::collections::BTreeSet;
 
 const FORMAT: u32 = 1;
 pub const POSITION_TABLE: &str = "trep_commit_seqno";
 /// Where the primary writes the markers of `cluster check`.
 pub const CONSISTENCY_TABLE: &str = "consistency";
 
-/// A row of `trep_commit_seqno`: the last transaction that the database holds.
+/// Transactions beyond the position that the database holds already.
+pub type Ahead = BTreeSet<Seqno>;
+
+/// The lowest row of `trep_commit_seqno`: the database holds this transaction and all before it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Position {
     pub seqno: Seqno,
@@ -103,7 +107,8 @@ impl Tracking {
         let schema = &self.schema;
         let query = format!(
             "SELECT (SELECT MAX(version) FROM {schema}.trep_format), seqno, fragno, epoch_number, source_id, eventid, \
-             CAST(UNIX_TIMESTAMP(extract_timestamp) AS UNSIGNED) FROM {schema}.{POSITION_TABLE} WHERE task_id = 0"
+             CAST(UNIX_TIMESTAMP(extract_timestamp) AS UNSIGNED) FROM {schema}.{POSITION_TABLE} \
+             ORDER BY seqno, task_id LIMIT 1"
         );
         let row = match conn.query_first::<mysql_async::Row, _>(query).await {
             Err(error) if dialect::server_code(&error) == Some(dialect::NO_SUCH_TABLE) => None,
@@ -119,30 +124,92 @@ impl Tracking {
             .map_err(|trouble| trouble.during(format_args!("{schema}.{POSITION_TABLE}")))
     }
 
-    /// Part of the session's transaction, if it has one.
+    pub async fn ahead(&self, conn: &mut Conn, position: Option<&Position>) -> Result<Ahead> {
+        let table = format!("{}.{POSITION_TABLE}", self.schema);
+        let query = format!("SELECT applied_ahead FROM {table} WHERE applied_ahead <> ''");
+        let lists: Vec<String> = conn.query(query).await?;
+        let seqnos = lists.iter().flat_map(|list| list.split(','));
+        let ahead = seqnos.map(|seqno| seqno.parse().map(Seqno));
+        let mut ahead: Ahead = ahead.collect::<Result<_, _>>().map_err(|_| {
+            Trouble::Lasting(format!(
+                "{table}.applied_ahead is not a list of seqnos; \
+                 restore this database from a backup of a replica, then run `recover`"
+            ))
+        })?;
+        ahead.retain(|seqno| Some(*seqno) > position.map(|position| position.seqno));
+        Ok(ahead)
+    }
+
+    /// Gives the table a row for each channel and no other, without changing what it says.
+    pub async fn fit_rows(
+        &self,
+        conn: &mut Conn,
+        channels: usize,
+        position: Option<&Position>,
+        ahead: &Ahead,
+    ) -> Result<()> {
+        let table = format!("{}.{POSITION_TABLE}", self.schema);
+        let query = format!("SELECT task_id FROM {table} ORDER BY task_id");
+        let rows: Vec<i64> = conn.query(query).await?;
+        if rows.into_iter().eq(0..channels as i64) {
+            return Ok(());
+        }
+        let rows: Vec<_> = (0..channels).map(|id| format!("({id}, -1, -1)")).collect();
+        for statement in [
+            "BEGIN".into(),
+            format!("DELETE FROM {table}"),
+            format!(
+                "INSERT INTO {table} (task_id, seqno, epoch_number) VALUES {}",
+                rows.join(", ")
+            ),
+            self.move_to(position, ahead),
+            "COMMIT".into(),
+        ] {
+            conn.query_drop(statement).await?;
+        }
+        Ok(())
+    }
+
     pub async fn set_position(&self, conn: &mut Conn, position: Option<&Position>) -> Result<()> {
-        let statement = format!(
-            "UPDATE {}.{POSITION_TABLE} SET seqno = ?, fragno = ?, epoch_number = ?, source_id = ?, eventid = ?, \
-             applied_latency = ?, extract_timestamp = FROM_UNIXTIME(?), update_timestamp = FROM_UNIXTIME(?) \
-             WHERE task_id = 0",
-            self.schema
-        );
+        conn.query_drop(self.move_to(position, &Ahead::new()))
+            .await?;
+        ensure_found(conn.affected_rows())
+    }
+
+    /// The statement that gives every channel this position.
+    pub fn move_to(&self, position: Option<&Position>, ahead: &Ahead) -> String {
         let now = Timestamp::now();
-        let values = (
+        let text = |text: Option<String>| Value::from(text).as_sql(false);
+        let extracted = position.map(|position| (position.commit_time.0 / 1000).max(1));
+        format!(
+            "{}, seqno = {}, fragno = {}, epoch_number = {}, source_id = {}, eventid = {}, \
+             applied_latency = {}, extract_timestamp = FROM_UNIXTIME({}), update_timestamp = FROM_UNIXTIME({})",
+            self.set_ahead(ahead),
             Seqno::signed(position.map(|position| position.seqno)),
             position.map_or(0, |position| position.fragno),
             Seqno::signed(position.map(|position| position.epoch)),
-            position.map(|position| position.source.to_string()),
-            position.map(|position| position.event_id.to_string()),
+            text(position.map(|position| position.source.to_string())),
+            text(position.map(|position| position.event_id.to_string())),
             position.map_or(0, |position| now.millis_since(position.commit_time) / 1000),
-            position.map(|position| (position.commit_time.0 / 1000).max(1)),
+            Value::from(extracted).as_sql(false),
             now.0 / 1000,
-        );
-        conn.exec_drop(statement, values).await?;
-        if conn.affected_rows() == 0 {
-            return Err(Trouble::passing("the position row has gone"));
-        }
-        Ok(())
+        )
+    }
+
+    /// The statement for channels that have nothing left to apply up to `position`.
+    pub fn move_rows_to(&self, channels: &[usize], position: &Position, ahead: &Ahead) -> String {
+        let update = self.move_to(Some(position), ahead);
+        format!("{update} WHERE task_id IN ({})", listed(channels))
+    }
+
+    /// The statement for a channel that has applied these, and has more to apply.
+    pub fn note_ahead(&self, channel: usize, ahead: &Ahead) -> String {
+        format!("{} WHERE task_id = {channel}", self.set_ahead(ahead))
+    }
+
+    fn set_ahead(&self, ahead: &Ahead) -> String {
+        let (schema, list) = (&self.schema, listed(ahead));
+        format!("UPDATE {schema}.{POSITION_TABLE} SET applied_ahead = '{list}'")
     }
 
     /// On a primary the position is behind the data, and so it is in any backup taken there.
@@ -214,6 +281,19 @@ impl Tracking {
         }
         super::last_commit(&mut conn).await
     }
+}
+
+/// For the number of rows that an update of the position found.
+pub fn ensure_found(rows: u64) -> Result<()> {
+    match rows {
+        0 => Err(Trouble::passing("the position row has gone")),
+        _ => Ok(()),
+    }
+}
+
+fn listed(numbers: impl IntoIterator<Item = impl ToString>) -> String {
+    let numbers: Vec<_> = numbers.into_iter().map(|it| it.to_string()).collect();
+    numbers.join(",")
 }
 
 fn parse_position(row: mysql_async::Row) -> Result<Option<Position>> {

@@ -12,7 +12,8 @@ CREATE TABLE IF NOT EXISTS trep_commit_seqno (
   update_timestamp TIMESTAMP NULL,
   shard_id VARCHAR(128),
   extract_timestamp TIMESTAMP NULL,
-  trails_data BOOL NOT NULL DEFAULT FALSE
+  trails_data BOOL NOT NULL DEFAULT FALSE,
+  applied_ahead MEDIUMTEXT
 ) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS trep_ddl_intent (

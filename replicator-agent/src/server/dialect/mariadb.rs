@@ -22,6 +22,7 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
         ("slave_exec_mode", "STRICT"),
     ],
     binlog_reader: "mariadb-binlog",
+    first_weight_level: " LEVEL 1",
 };
 
 pub const LAST_COMMIT: &str = "SHOW STATUS LIKE 'binlog\\_snapshot\\_%'";

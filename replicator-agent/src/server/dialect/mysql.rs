@@ -24,6 +24,8 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
         ("replica_exec_mode", "STRICT"),
     ],
     binlog_reader: "mysqlbinlog",
+    // Its collations of several levels count trailing spaces.
+    first_weight_level: "",
 };
 
 /// The first version with `SHOW BINARY LOG STATUS`. 8.4 has nothing else.
