@@ -21,7 +21,7 @@ pub enum Error {
         message: String,
     },
     /// Of a [`crate::Client`]'s login or statement. The server's message may quote the statement.
-    #[error("error {code}: {message}")]
+    #[error("ERROR {code}: {message}")]
     Refused { code: u16, message: String },
     #[error("the server sent {0}; check that the host and port are those of the database")]
     Protocol(&'static str),

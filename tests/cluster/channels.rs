@@ -24,8 +24,12 @@ fn eight_channels_recover_from_random_kills_among_tiny_files() {
             rows += 1;
             let other = random.random_range(1..=rows);
             app.run(&match random.random_range(0..6) {
-                0 => format!("INSERT INTO keyless VALUES ({rows}); INSERT INTO t VALUES ({rows}, 0)"),
-                1 => format!("INSERT INTO t VALUES ({rows}, 0); UPDATE t SET n = n + 1 WHERE id = {other}"),
+                0 => {
+                    format!("INSERT INTO keyless VALUES ({rows}); INSERT INTO t VALUES ({rows}, 0)")
+                }
+                1 => format!(
+                    "INSERT INTO t VALUES ({rows}, 0); UPDATE t SET n = n + 1 WHERE id = {other}"
+                ),
                 _ => format!("INSERT INTO t VALUES ({rows}, 0)"),
             });
         }
@@ -40,7 +44,9 @@ fn eight_channels_recover_from_random_kills_among_tiny_files() {
         if random.random() {
             blocker.run("ROLLBACK");
         }
-        let victim = ["db2 agent", "db2 database", "db2"].choose(&mut random).unwrap();
+        let victim = ["db2 agent", "db2 database", "db2"]
+            .choose(&mut random)
+            .unwrap();
         cluster.sandbox(&format!("kill {victim}"));
         drop(blocker);
         cluster.sandbox(&format!("start {victim}"));
@@ -58,7 +64,10 @@ fn gaps_survive_a_change_of_channels_and_close_before_a_promotion() {
         let blocker = leave_a_gap(&cluster, &table);
         let positions = cluster.root("db2").rows::<i64>(POSITIONS);
         assert_eq!(positions.len(), from);
-        assert_eq!(positions.iter().min(), Some(&cluster.ls().node("db2").progress));
+        assert_eq!(
+            positions.iter().min(),
+            Some(&cluster.ls().node("db2").progress)
+        );
         cluster.sandbox("kill db2 agent");
         cluster.sandbox("kill db2 database");
         drop(blocker);
@@ -79,7 +88,10 @@ fn gaps_survive_a_change_of_channels_and_close_before_a_promotion() {
         drop(blocker);
         failover.join().unwrap();
     });
-    assert_eq!(cluster.app("db2").value::<u32>("SELECT SUM(n) FROM last"), 40);
+    assert_eq!(
+        cluster.app("db2").value::<u32>("SELECT SUM(n) FROM last"),
+        40
+    );
     cluster.assert_same_data_on(&["db2", "db3"]);
 }
 
@@ -93,7 +105,9 @@ fn leave_a_gap(cluster: &Cluster, table: &str) -> Session {
     ));
     let update = |id| format!("UPDATE {table} SET n = n + 1 WHERE id = 'row {id}'");
     let lock = format!("SELECT * FROM app.{table} WHERE id = 'row 0' FOR UPDATE");
-    let blocker = backlog(cluster, &lock, || (0..40).for_each(|id| app.run(&update(id))));
+    let blocker = backlog(cluster, &lock, || {
+        (0..40).for_each(|id| app.run(&update(id)))
+    });
     let mut db2 = cluster.app("db2");
     wait_until("later transactions have passed the first", || {
         db2.value::<u32>(&format!("SELECT SUM(n) FROM {table}")) >= 20
@@ -106,7 +120,10 @@ fn backlog(cluster: &Cluster, lock: &str, write: impl FnOnce()) -> Session {
     cluster.cctrl("set policy maintenance");
     let mut gate = cluster.block_position("db2");
     cluster.cctrl("cluster heartbeat");
-    cluster.wait_for_session("db2", "info LIKE 'UPDATE tungsten_alpha.trep_commit_seqno%'");
+    cluster.wait_for_session(
+        "db2",
+        "info LIKE 'UPDATE tungsten_alpha.trep_commit_seqno%'",
+    );
     write();
     cluster.cctrl("cluster heartbeat");
     wait_until("db2 has stored it all", || {
@@ -122,7 +139,10 @@ fn backlog(cluster: &Cluster, lock: &str, write: impl FnOnce()) -> Session {
 fn set_channels(cluster: &Cluster, channels: usize) {
     let file = cluster.config_file("db2");
     let text = fs::read_to_string(&file).unwrap();
-    let old = text.lines().find(|line| line.starts_with("channels")).unwrap();
+    let old = text
+        .lines()
+        .find(|line| line.starts_with("channels"))
+        .unwrap();
     fs::write(file, text.replace(old, &format!("channels={channels}"))).unwrap();
 }
 
@@ -155,10 +175,19 @@ fn conflicts_count_unique_keys_collations_and_foreign_keys() {
     ));
     let mut pairs = [
         ("DELETE FROM floats", "INSERT INTO floats VALUES (2, -0e0)"),
-        ("DELETE FROM computed", "INSERT INTO computed (id, n) VALUES (2, 5)"),
+        (
+            "DELETE FROM computed",
+            "INSERT INTO computed (id, n) VALUES (2, 5)",
+        ),
         ("INSERT INTO keyless VALUES (1)", "UPDATE keyless SET n = 2"),
-        ("INSERT INTO parent VALUES ('new')", "INSERT INTO child VALUES (2, 'NEW')"),
-        ("DELETE FROM child WHERE id = 1", "DELETE FROM parent WHERE id = 'old'"),
+        (
+            "INSERT INTO parent VALUES ('new')",
+            "INSERT INTO child VALUES (2, 'NEW')",
+        ),
+        (
+            "DELETE FROM child WHERE id = 1",
+            "DELETE FROM parent WHERE id = 'old'",
+        ),
         ("DELETE FROM top", "INSERT INTO middle VALUES (1, NULL)"),
     ]
     .map(|(first, second)| (first.to_owned(), second.to_owned()))
@@ -176,13 +205,20 @@ fn conflicts_count_unique_keys_collations_and_foreign_keys() {
     {
         let insert = |id, value| format!("INSERT INTO u (id, {column}) VALUES ({id}, {value})");
         app.run(&insert(id, one));
-        assert!(app.try_run(&insert(99, same)).is_err(), "{one} and {same} differ");
-        pairs.push((format!("DELETE FROM u WHERE id = {id}"), insert(id + 100, same)));
+        assert!(
+            app.try_run(&insert(99, same)).is_err(),
+            "{one} and {same} differ"
+        );
+        pairs.push((
+            format!("DELETE FROM u WHERE id = {id}"),
+            insert(id + 100, same),
+        ));
     }
     (0..=pairs.len()).for_each(|id| app.run(&format!("INSERT INTO gate VALUES ({id}, 0)")));
 
     let blocker = backlog(&cluster, "SELECT * FROM app.gate FOR UPDATE", || {
-        let held = |id, sql: &str| format!("BEGIN; UPDATE gate SET n = 1 WHERE id = {id}; {sql}; COMMIT");
+        let held =
+            |id, sql: &str| format!("BEGIN; UPDATE gate SET n = 1 WHERE id = {id}; {sql}; COMMIT");
         for (id, (first, second)) in pairs.iter().enumerate() {
             app.run(&format!("{}; {second}", held(id, first)));
         }
@@ -191,10 +227,15 @@ fn conflicts_count_unique_keys_collations_and_foreign_keys() {
         app.run("INSERT INTO minimal VALUES (2, 7); INSERT INTO free VALUES (1)");
     });
     let mut db2 = cluster.root("db2");
-    wait_until("each pair has a channel, and what is free has passed them", || {
-        let waiting = "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'BINLOG%'";
-        db2.value::<u32>("SELECT COUNT(*) FROM app.free") == 1 && db2.value::<usize>(waiting) == pairs.len() + 1
-    });
+    wait_until(
+        "each pair has a channel, and what is free has passed them",
+        || {
+            let waiting =
+                "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'BINLOG%'";
+            db2.value::<u32>("SELECT COUNT(*) FROM app.free") == 1
+                && db2.value::<usize>(waiting) == pairs.len() + 1
+        },
+    );
     drop(blocker);
     cluster.assert_same_data();
     let log = fs::read_to_string(cluster.dir.join("db2/agent.log")).unwrap();
@@ -207,13 +248,21 @@ fn an_error_in_one_channel_names_its_seqno_and_what_others_applied_is_not_repeat
     let mut app = cluster.app("db1");
     app.run("CREATE TABLE t (id INT PRIMARY KEY)");
     let insert = |id| format!("INSERT INTO app.t VALUES ({id})");
-    let mut blocker = backlog(&cluster, &insert(10), || (0..40).for_each(|id| app.run(&insert(id))));
+    let mut blocker = backlog(&cluster, &insert(10), || {
+        (0..40).for_each(|id| app.run(&insert(id)))
+    });
     blocker.run("COMMIT");
     let fault = wait_for_fault(&cluster, "db2");
     let seqno = cluster.ls().node("db2").progress + 1;
-    assert!(fault.contains(&format!("seqno {seqno} did not apply: changing app.t")), "{fault}");
+    assert!(
+        fault.contains(&format!("seqno {seqno} did not apply: changing app.t")),
+        "{fault}"
+    );
     assert!(fault.contains("Duplicate entry '10'"), "{fault}");
-    assert_eq!(blocker.value::<u32>("SELECT COUNT(*) FROM app.t WHERE id < 10"), 10);
+    assert_eq!(
+        blocker.value::<u32>("SELECT COUNT(*) FROM app.t WHERE id < 10"),
+        10
+    );
     assert!(blocker.value::<u32>("SELECT COUNT(*) FROM app.t WHERE id > 10") > 0);
 
     blocker.run("DELETE FROM app.t WHERE id = 10");

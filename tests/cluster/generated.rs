@@ -225,10 +225,6 @@ impl Generator {
     }
 }
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().expect(name))
-}
-
 #[test]
 fn generated_workloads_with_kills_leave_identical_rows() {
     let (seed, rounds) = (setting("SCHEELITE_SEED", 1), setting("SCHEELITE_ROUNDS", 8));
@@ -238,17 +234,21 @@ fn generated_workloads_with_kills_leave_identical_rows() {
         tables: Vec::new(),
         names: 0,
     };
-    let cluster = Cluster::start_with("--set thl-file-size=262144");
+    let cluster = Cluster::start_with("--set thl-file-size=262144 --set channels=4");
     cluster.cctrl("set policy maintenance");
     for round in 0..rounds {
         let mut root = cluster.root("db1");
         root.run("USE app; SET NAMES utf8mb4");
         (0..if round == 0 { 6 } else { 1 }).for_each(|_| root.run(&generator.create_table()));
+        // One replica keeps up, and the other has a backlog to share among its channels.
+        let behind = generator.pick(&["db2", "db3"]);
+        cluster.cctrl(&format!("replicator {behind} offline"));
         (0..80).for_each(|_| root.run(&generator.next()));
+        cluster.cctrl(&format!("replicator {behind} online"));
         let victim = generator.pick(VICTIMS);
         cluster.sandbox(&format!("kill {victim}"));
         cluster.sandbox(&format!("start {victim}"));
-        cluster.cctrl("wait db1 online");
+        cluster.cctrl("wait db1 online; wait db2 online; wait db3 online");
     }
 
     let dump = |node| -> Vec<Vec<String>> {

@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn a_native_gtid_replica_follows_a_switch_and_a_failover() {
-    let cluster = Cluster::with_logging_replicas("--nodes 4");
+    let cluster = Cluster::with_logging_replicas("--nodes 4 --set channels=4");
     cluster.root("db1").run(
         "CREATE USER reader@'127.0.0.1' IDENTIFIED BY 'secret'; GRANT REPLICATION SLAVE ON *.* TO reader@'127.0.0.1'",
     );

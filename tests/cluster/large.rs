@@ -10,8 +10,7 @@ const AGENT_MEMORY_KIB: u64 = 128 << 10;
 /// `SCHEELITE_TRANSACTION_MIB=2048` makes it the size that the manual speaks of.
 #[test]
 fn a_transaction_larger_than_an_agents_memory_replicates_with_no_failover() {
-    let mib: u64 =
-        std::env::var("SCHEELITE_TRANSACTION_MIB").map_or(160, |text| text.parse().unwrap());
+    let mib = setting("SCHEELITE_TRANSACTION_MIB", 160);
     let cluster = Cluster::start();
     let before = cluster.ls().generation;
     let mut app = cluster.app("db1");

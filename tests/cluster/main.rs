@@ -5,6 +5,7 @@
 
 mod support;
 
+mod channels;
 mod check;
 mod configuration;
 mod coverage;

@@ -213,22 +213,36 @@ fn a_conflict_stops_one_applier_at_its_seqno_and_that_node_still_protects_commit
 }
 
 #[test]
-fn what_cannot_be_applied_is_never_skipped() {
-    let cluster = Cluster::start();
+fn load_data_logged_as_a_statement_is_replayed_once_the_replica_allows_it() {
+    let cluster = Cluster::start_with("--server-set local_infile=ON");
     let file = cluster.scratch.join("rows.txt");
-    std::fs::write(&file, "1\n").unwrap();
-    cluster
-        .app("db1")
-        .run("CREATE TABLE t (id INT PRIMARY KEY)");
+    let rows = (0..30_000).map(|id| format!("{id},it's {id:é>30}\n"));
+    std::fs::write(&file, rows.collect::<String>()).unwrap();
+    cluster.root("db2").run("SET GLOBAL local_infile = OFF");
     let mut client = cluster.client("mariadb", "mysql", "db1");
+    let load = |duplicates: &str, setting: &str| {
+        format!(
+            "LOAD DATA LOCAL INFILE '{}' {duplicates} INTO TABLE t CHARACTER SET utf8mb4
+             FIELDS TERMINATED BY ',' (id, @v) SET v = CONCAT(@v, {setting})",
+            file.display()
+        )
+    };
     let work = format!(
-        "SET GLOBAL local_infile = ON; SET binlog_format = 'STATEMENT';
-         LOAD DATA LOCAL INFILE '{}' INTO TABLE t; INSERT INTO t VALUES (2)",
-        file.display()
+        "CREATE TABLE t (id INT PRIMARY KEY, v TEXT CHARACTER SET utf8mb4);
+         SET binlog_format = 'STATEMENT', @mark = '!'; {}; DELETE FROM t WHERE id < 5; {}; {}",
+        load("", "''"),
+        load("REPLACE", "@mark"),
+        load("IGNORE", "'?'")
     );
     Run::of(client.args(["--local-infile", "app", "-e", &work])).succeeds();
-    assert!(wait_for_fault(&cluster, "db2").contains("LOAD DATA"));
+    assert!(wait_for_fault(&cluster, "db2").contains("needs local_infile=ON"));
     assert_eq!(cluster.app("db2").value::<u32>("SELECT COUNT(*) FROM t"), 0);
+
+    cluster.root("db2").run("SET GLOBAL local_infile = ON");
+    cluster.cctrl("replicator db2 online");
+    cluster.assert_same_data();
+    let marked = "SELECT COUNT(*) FROM t WHERE v LIKE 'it''s %!'";
+    assert_eq!(cluster.app("db2").value::<u32>(marked), 30_000);
 }
 
 #[test]
@@ -318,11 +332,4 @@ fn create_numbers(cluster: &Cluster, count: u32) {
     cluster.app("db1").run(&format!(
         "CREATE TABLE numbers (seq INT UNSIGNED PRIMARY KEY); INSERT INTO numbers VALUES {rows}"
     ));
-}
-
-fn wait_for_fault(cluster: &Cluster, node: &str) -> String {
-    let ls = cluster.wait_for_ls("the replicator stops", |ls| {
-        ls.node(node).replicator == "SUSPECT"
-    });
-    ls.node(node).reasons.join("\n")
 }

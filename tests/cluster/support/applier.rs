@@ -1,4 +1,4 @@
-//! Stopping a replica's applier at the worst moment: its work is done, and its position not recorded.
+//! Stopping a replica's applier, also at the worst moment: its work done, and its position not recorded.
 
 use super::{Cluster, Session};
 
@@ -30,4 +30,13 @@ impl Cluster {
         drop(blocker);
         self.sandbox(&format!("start {node} {process}"));
     }
+}
+
+/// Waits for the replicator to stop, and gives its reasons.
+#[track_caller]
+pub fn wait_for_fault(cluster: &Cluster, node: &str) -> String {
+    let ls = cluster.wait_for_ls("the replicator stops", |ls| {
+        ls.node(node).replicator == "SUSPECT"
+    });
+    ls.node(node).reasons.join("\n")
 }

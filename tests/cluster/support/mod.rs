@@ -10,10 +10,11 @@ mod sql;
 mod terminal;
 mod wait;
 
+pub use applier::wait_for_fault;
 pub use cluster::{Cluster, NODES};
 pub use ledger::Ledger;
 pub use nix::sys::signal::Signal;
-pub use run::{AGENT, CCTRL, MANAGER, Run, SCHEELITE, command};
+pub use run::{AGENT, CCTRL, MANAGER, Run, SCHEELITE, command, setting};
 pub use sql::Session;
 pub use terminal::{PROMPT, Terminal};
 pub use wait::{PATIENCE, assert_stays, wait_for, wait_until};

@@ -96,3 +96,8 @@ impl fmt::Display for Run {
         write!(f, "$ {command}\n{stdout}{stderr}exit status: {code:?}")
     }
 }
+
+/// A number from the environment, for another run of a test or a longer one.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().expect(name))
+}
