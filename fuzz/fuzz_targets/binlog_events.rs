@@ -10,10 +10,17 @@ libfuzzer_sys::fuzz_target!(|input: (u8, Binlog, &[u8])| {
     let events = split(&bytes, usize::MAX);
     assert_eq!(split(&bytes, usize::from(piece_len) + 16), events);
     events.iter().for_each(parse);
+    for pair in events.windows(2) {
+        if let Ok(Some(layout)) = pair[0].layout()
+            && let Ok(changes) = pair[1].changes(&layout)
+        {
+            assert!(changes.len() < pair[1].size());
+        }
+    }
 });
 
 fn parse(event: &Event) {
-    let _ = (event.table_map(), event.is_ddl_group());
+    let _ = (event.table_map(), event.is_ddl_group(), event.load());
     if let Ok(ended) = event.ending_statement() {
         assert!(ended.rows().unwrap().ends_statement);
     }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Splitter, XaVerb};
+use crate::{Cell, Part, Splitter, XaVerb};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -69,7 +69,7 @@ proptest! {
 
     #[test]
     fn only_the_matching_parser_accepts_a_body(
-        code in select(vec![QUERY, TABLE_MAP, WRITE_ROWS, GTID, FORMAT, 5, 13, 14, 33, 38, 42]),
+        code in select(vec![QUERY, TABLE_MAP, WRITE_ROWS, GTID, FORMAT, 5, 9, 13, 14, 17, 18, 33, 38, 42]),
         body in plausible_bytes(),
     ) {
         let event = event(code, &body);
@@ -78,9 +78,33 @@ proptest! {
         prop_assert!(event.gtid().is_err() || [GTID, 33, 42].contains(&code));
         prop_assert!(event.xa_prepare().is_err() || code == 38);
         prop_assert!(event.context_statement().is_err() || [5, 13, 14].contains(&code));
+        prop_assert!(event.layout().is_err() || code == TABLE_MAP);
+        prop_assert!(!matches!(event.load(), Ok(Some(_))) || [9, 17, 18].contains(&code));
         prop_assert!(!event.is_ddl_group() || code == GTID);
         prop_assert_eq!(event.ending_statement().is_ok(), code == WRITE_ROWS && body.len() >= 8);
         prop_assert!(Decoder::default().decode(event.bytes().clone()).is_err());
+    }
+
+    #[test]
+    fn row_images_hold_no_more_than_their_event(
+        code in select(vec![23, 24, 25, 39]),
+        types in vec(select(vec![1, 3, 15, 16, 18, 245, 246, 252, 254]), 0..4),
+        metadata in vec(prop_oneof![4 => 0..4u8, 1 => any::<u8>()], 8),
+        rows in plausible_bytes(),
+    ) {
+        let columns = types.len() as u8;
+        let map = [&[0; 12][..], &[columns], &types, &[8], &metadata].concat();
+        let extra: &[u8] = if code == 39 { &[2, 0] } else { &[] };
+        let changed = event(code, &[&[0; 8][..], extra, &[columns], &rows].concat());
+        let layout = event(TABLE_MAP, &map).layout().unwrap();
+        if let Some(Ok(changes)) = layout.map(|layout| changed.changes(&layout)) {
+            let images = changes.iter().flat_map(|change| [&change.before, &change.after]);
+            let lengths = images.flatten().flatten().map(|cell| match cell {
+                Cell::Value(bytes) => bytes.len(),
+                _ => 0,
+            });
+            prop_assert!(changes.len() + lengths.sum::<usize>() <= rows.len());
+        }
     }
 
     #[test]
@@ -118,6 +142,26 @@ fn an_event_inside_one_piece_is_not_copied() {
     splitter.push(piece.clone());
     drain(&mut splitter, &mut events).unwrap();
     assert!(piece.as_ptr_range().contains(&events[2].bytes().as_ptr()));
+}
+
+#[test]
+fn a_long_rows_event_comes_out_as_its_pieces_go_in() {
+    let mut log = Log::new(1, true);
+    log.push(WRITE_ROWS, &vec![7; 3 << 20]);
+    log.push(XID, &[0; 8]);
+    let (stored, mut splitter, mut given) = (log.bytes(), Splitter::default(), Vec::new());
+    for piece in stored.chunks(100_003) {
+        let expected = given.len() + piece.len();
+        splitter.push(Bytes::copy_from_slice(piece));
+        while let Some(part) = splitter.next_part().unwrap() {
+            given.extend_from_slice(match &part {
+                Part::Event(event) => event.bytes(),
+                Part::Rest(bytes) => bytes,
+            });
+        }
+        assert_eq!(given.len(), expected);
+    }
+    assert!(given == stored && splitter.is_empty());
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod compression;
 mod context;
 mod failures;
 mod harness;
+mod images;
 mod installation;
 mod reading;
 mod replay;
