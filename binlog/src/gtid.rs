@@ -64,6 +64,11 @@ impl Event {
         matches!(self.gtid_flags(), Ok(Some(flags)) if flags & (flag::STANDALONE | flag::DDL) != 0)
     }
 
+    /// Whether this is a MariaDB Gtid event whose group is one statement, with no COMMIT after it.
+    pub fn is_lone_statement(&self) -> bool {
+        self.is_standalone_group() == Ok(Some(true))
+    }
+
     /// Whether this Gtid event's group is one statement, with no COMMIT after it. None on MySQL,
     /// where only the group's first query tells.
     pub(crate) fn is_standalone_group(&self) -> Result<Option<bool>, Fault> {

@@ -14,7 +14,9 @@ enum Damage {
     Remove,
 }
 
-libfuzzer_sys::fuzz_target!(|input: ([(u8, bool); 8], Vec<(u8, Damage)>)| {
+type Fragments = [(u8, bool); 8];
+
+libfuzzer_sys::fuzz_target!(|input: (Fragments, Vec<(u8, Damage)>)| {
     let (fragments, damages) = input;
     let root = tempfile::tempdir().unwrap();
     let (dir, marker) = (root.path().join("thl"), root.path().join("marker"));

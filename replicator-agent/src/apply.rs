@@ -1,6 +1,7 @@
 //! The replica's side: committed records into the database, together with their position.
 
 mod channels;
+mod intent;
 mod invoker;
 mod parallel;
 mod plan;

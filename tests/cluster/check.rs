@@ -51,7 +51,8 @@ fn tamper(cluster: &Cluster, node: &str, sql: &str) {
 
 #[test]
 fn equal_replicas_pass_under_load_and_after_a_switch() {
-    let cluster = Cluster::start();
+    // Replicas that commit one transaction at a time can be slower than the ledger's writers.
+    let cluster = Cluster::start_with("--set preserve-gtid=false");
     let mut app = cluster.app("db1");
     numbers(&mut app, 2500);
     app.run(

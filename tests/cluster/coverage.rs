@@ -22,7 +22,9 @@ fn changes_logged_as_statements_are_replayed_with_their_context() {
         // With GTIDs, MySQL refuses to mix the engines.
         cluster.root("db1").run(
             "USE app; SET binlog_format = 'STATEMENT';
-             BEGIN; INSERT INTO audit VALUES (-1); INSERT INTO plain VALUES (9); ROLLBACK",
+             BEGIN; INSERT INTO audit VALUES (-1); INSERT INTO plain VALUES (9); ROLLBACK;
+             BEGIN; INSERT INTO audit VALUES (-2); CREATE TEMPORARY TABLE late (v INT); ROLLBACK;
+             BEGIN; CREATE TEMPORARY TABLE early (v INT); INSERT INTO audit VALUES (-3); ROLLBACK",
         );
     }
     cluster.assert_same_data();
@@ -140,6 +142,7 @@ fn stored_objects_partitions_and_hidden_columns_arrive() {
              CREATE TABLE hashed (b BLOB UNIQUE); INSERT INTO hashed VALUES ('a'), ('b'); UPDATE hashed SET b = 'c' WHERE b = 'a';
              CREATE TABLE versioned (id INT PRIMARY KEY, v INT) WITH SYSTEM VERSIONING;
              INSERT INTO versioned VALUES (1, 1), (2, 2); UPDATE versioned SET v = 3; DELETE FROM versioned WHERE id = 2;
+             SET system_versioning_alter_history = 'KEEP'; ALTER TABLE versioned ADD w INT;
              SET binlog_alter_two_phase = ON; ALTER TABLE hidden ADD late INT"
         }
     });
@@ -152,6 +155,30 @@ fn stored_objects_partitions_and_hidden_columns_arrive() {
         questions.push("SELECT *, row_start, row_end FROM app.versioned FOR SYSTEM_TIME ALL ORDER BY row_start, id");
     }
     assert_same_answers(&cluster, &questions);
+}
+
+#[test]
+fn odd_transactions_and_lax_sessions_stop_no_replica() {
+    let cluster = Cluster::start_with("--server-set default_time_zone=+05:00");
+    let mut root = cluster.root("db1");
+    root.run(
+        "USE app; CREATE TABLE zoned (id INT PRIMARY KEY, at TIMESTAMP NULL, shown DATETIME AS (at) STORED);
+         INSERT INTO zoned (id, at) VALUES (1, '2020-01-01');
+         SET innodb_strict_mode = 0; CREATE TABLE lax (id INT) KEY_BLOCK_SIZE = 3",
+    );
+    if !cluster.is_mysql() {
+        // The first two transactions map a table and log no row of it.
+        root.run(
+            "CREATE TABLE t (id INT PRIMARY KEY, v INT); CREATE TABLE plain LIKE t; ALTER TABLE plain ENGINE = MyISAM;
+             CREATE SEQUENCE s; INSERT INTO plain VALUES (1, 1);
+             BEGIN; INSERT INTO t VALUES (1, 1); INSERT IGNORE INTO t VALUES (1, NEXTVAL(s)); COMMIT;
+             BEGIN; UPDATE t SET v = 4; UPDATE t, plain SET t.v = 4, plain.v = 5; UPDATE t SET v = 6; COMMIT;
+             XA START 'x'; INSERT INTO plain VALUES (2, 2); XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'",
+        );
+        assert!(root.try_run("DROP TABLE lax, missing").is_err());
+    }
+    cluster.assert_same_data();
+    assert_same_answers(&cluster, &["SELECT * FROM app.zoned"]);
 }
 
 #[test]

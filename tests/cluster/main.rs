@@ -27,6 +27,7 @@ mod operators;
 mod policies;
 mod preflight;
 mod protection;
+mod refusals;
 mod replication;
 mod sandbox;
 mod scripts;

@@ -1,7 +1,7 @@
 //! Finds the transactions that can be applied side by side.
 //!
 //! A wave is a run of transactions that hold only row changes. Each claims the rows that it touches,
-//! and those whose claims meet go to one channel, in their order. So no channel waits for another,
+//! and those whose claims meet go to one channel, in their order. So the channels commit in any order,
 //! and whichever of them a crash cuts short, what has been committed depends on nothing that has not.
 
 mod catalog;

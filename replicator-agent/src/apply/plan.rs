@@ -1,7 +1,7 @@
 //! Decides, with no I/O, which statements apply a run of records.
 
 use super::rows::RowBuffer;
-use super::shape::{Shape, TELLING_EVENTS, shape};
+use super::shape::{Shape, TELLING_EVENTS, is_one_statement, shape};
 use crate::server::tracking::{Ahead, CONSISTENCY_TABLE, POSITION_TABLE};
 use crate::trouble::{Result, Trouble};
 use bytes::Bytes;
@@ -46,8 +46,13 @@ pub enum Step {
 pub enum Evidence {
     /// It is in the replica's own binlog, perhaps with this text.
     Logged(Option<Bytes>),
+    /// It takes several statements, so the binlog shows only that it was begun.
+    Begun,
     Prepared(String),
-    NoLongerPrepared(String),
+    NoLongerPrepared {
+        xid: String,
+        commits: bool,
+    },
 }
 
 pub struct Planner {
@@ -182,12 +187,18 @@ impl Planner {
             Shape::Rows | Shape::Alone | Shape::Nothing => (None, None),
             Shape::Ddl => (Some(Evidence::Logged(text())), None),
             Shape::CreateWithRows => (Some(Evidence::Logged(None)), None),
-            Shape::Apart => (Some(Evidence::Logged(None)), Some("BEGIN".to_owned())),
+            Shape::Apart if is_one_statement(&head, self.rows.capacity) => {
+                (Some(Evidence::Logged(None)), Some("BEGIN".to_owned()))
+            }
+            Shape::Apart => (Some(Evidence::Begun), Some("BEGIN".to_owned())),
             Shape::XaPrepare(xid) => (
                 Some(Evidence::Prepared(xid.clone())),
                 Some(format!("XA START {xid}")),
             ),
-            Shape::XaOutcome(xid) => (Some(Evidence::NoLongerPrepared(xid.clone())), None),
+            Shape::XaOutcome { xid, commits } => {
+                let (xid, commits) = (xid.clone(), *commits);
+                (Some(Evidence::NoLongerPrepared { xid, commits }), None)
+            }
         };
         let apart = evidence.is_some();
         self.steps.extend(
@@ -206,11 +217,13 @@ impl Planner {
     }
 
     fn close(&mut self, current: &Current, header: &Header) -> Result<()> {
-        if !self.splitter.is_empty() || self.rows.in_statement() {
+        if !self.splitter.is_empty() {
             return Err(Trouble::lasting(
-                "the transaction ends in the middle of a statement",
+                "the transaction ends in the middle of an event",
             ));
         }
+        // MariaDB can map a table and then log no row of it.
+        self.rows.end_statement()?;
         if current.apart {
             self.push(Step::EndApart);
         }
@@ -225,6 +238,9 @@ impl Planner {
     }
 
     fn take(&mut self, current: &mut Current, event: Event) -> Result<()> {
+        if !matches!(event.kind(), EventKind::TableMap | EventKind::Rows) {
+            self.rows.close_piece()?;
+        }
         match event.kind() {
             EventKind::TableMap => self.table_map(current, event)?,
             EventKind::Rows => self.row_event(current, event)?,
@@ -268,7 +284,7 @@ impl Planner {
         if tracked && map.table == POSITION_TABLE {
             current.position_table = Some(map.table_id);
         } else {
-            self.rows.map_table(event);
+            self.rows.map_table(map.table_id, event);
         }
         if self.tables.len() < TABLES_NAMED
             && self

@@ -4,8 +4,9 @@
 //! source statement must be cut, each piece repeats all its maps and ends as a statement does.
 
 use super::plan::Step;
-use crate::trouble::Result;
+use crate::trouble::{Result, Trouble};
 use scheelite_binlog::Event;
+use std::collections::BTreeMap;
 
 const PREFERRED_BYTES: usize = 1 << 20;
 /// Room for `BINLOG '...'` around the base64.
@@ -13,9 +14,10 @@ const OVERHEAD: usize = 64;
 
 pub struct RowBuffer {
     /// The most raw bytes to gather for one statement. A longer event gets one to itself.
-    capacity: usize,
+    pub capacity: usize,
     bytes: Vec<u8>,
-    maps: Vec<Event>,
+    /// By table id.
+    maps: BTreeMap<u64, Event>,
     /// The current statement's newest rows, held back because they may have to end it.
     held: Option<Event>,
 }
@@ -26,33 +28,41 @@ impl RowBuffer {
         Self {
             capacity: capacity.min(PREFERRED_BYTES),
             bytes: Vec::new(),
-            maps: Vec::new(),
+            maps: BTreeMap::new(),
             held: None,
         }
     }
 
-    pub fn in_statement(&self) -> bool {
-        !self.maps.is_empty()
-    }
-
-    pub fn map_table(&mut self, event: Event) {
+    pub fn map_table(&mut self, id: u64, event: Event) {
         if self.held.is_some() {
             self.bytes.extend_from_slice(event.bytes());
         }
-        self.maps.push(event);
+        self.maps.insert(id, event);
     }
 
     /// Sends the buffer first if `event` does not fit into it. An abridged event leaves a statement
     /// open, for the rest of its bytes.
     pub fn add(&mut self, event: Event, steps: &mut Vec<Step>) -> Result<()> {
-        let alone = event.size() + self.maps.iter().map(Event::size).sum::<usize>();
+        if !self.maps.contains_key(&event.rows()?.table_id) {
+            return Err(Trouble::lasting("rows come without their table"));
+        }
+        let alone = event.size() + self.maps.values().map(Event::size).sum::<usize>();
         let buffered = self.bytes.len() + self.held.as_ref().map_or(0, Event::size);
-        if buffered + alone > self.capacity || event.is_abridged() {
+        let added = if self.held.is_some() {
+            event.size()
+        } else {
+            alone
+        };
+        if buffered + added > self.capacity || event.is_abridged() {
             self.close_piece()?;
             self.flush(steps);
         }
         if event.is_abridged() {
-            let events = self.maps.iter().cloned().chain([event.ending_statement()?]);
+            let events = self
+                .maps
+                .values()
+                .cloned()
+                .chain([event.ending_statement()?]);
             steps.push(Step::StartRows(alone));
             steps.extend(events.map(|event| Step::Rows(event.bytes().clone())));
             return Ok(());
@@ -61,7 +71,7 @@ impl RowBuffer {
             Some(earlier) => self.bytes.extend_from_slice(earlier.bytes()),
             None => self
                 .maps
-                .iter()
+                .values()
                 .for_each(|map| self.bytes.extend_from_slice(map.bytes())),
         }
         Ok(())
@@ -80,7 +90,7 @@ impl RowBuffer {
         }
     }
 
-    fn close_piece(&mut self) -> Result<()> {
+    pub fn close_piece(&mut self) -> Result<()> {
         if let Some(last) = self.held.take() {
             (self.bytes).extend_from_slice(last.ending_statement()?.bytes());
         }

@@ -1,18 +1,18 @@
 //! Carries out one channel's planned steps.
 
-use super::invoker;
 use super::plan::{Evidence, Step};
 use super::shape::creates_table_for_rows;
-use super::trace::{Trace, trace};
 use super::wire::Wire;
+use super::words::Words;
+use super::{intent, invoker};
 use crate::agent::Agent;
 use crate::server::dialect::{self, Dialect};
 use crate::server::replay::{self, Target};
-use crate::server::{self, Server, tracking};
+use crate::server::{Server, tracking};
 use crate::trouble::{Result, Trouble};
 use mysql_async::{Conn, prelude::Queryable};
 use scheelite_binlog::{Gtid, Query, QueryKind};
-use scheelite_proto::{BinlogPosition, Seqno};
+use scheelite_proto::Seqno;
 use std::sync::Arc;
 use tokio::fs::File;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
@@ -26,10 +26,16 @@ pub struct Session<'a> {
     side: Arc<Mutex<Conn>>,
     target: Target,
     in_transaction: bool,
-    /// Inside `BeginApart`: how much of that work an earlier attempt did.
-    apart: Option<Trace>,
+    apart: Option<Apart>,
     /// For the next statement to load. It has no name, so a crash leaves nothing behind.
     file: Option<File>,
+}
+
+/// Inside `BeginApart`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Apart {
+    DoneBefore,
+    Running,
 }
 
 impl<'a> Session<'a> {
@@ -63,6 +69,16 @@ impl<'a> Session<'a> {
     }
 
     pub async fn execute(&mut self, step: &Step) -> Result<()> {
+        let outcome = self.carry_out(step).await;
+        if let (Err(trouble), Some(Apart::Running)) = (&outcome, self.apart) {
+            // What it logged before it failed must not pass for all of it.
+            let mut side = self.side.lock().await;
+            (self.server.tracking.fail_ddl_intent(&mut side, trouble)).await?;
+        }
+        outcome
+    }
+
+    async fn carry_out(&mut self, step: &Step) -> Result<()> {
         match step {
             Step::EndApart => {
                 self.apart = None;
@@ -73,7 +89,7 @@ impl<'a> Session<'a> {
                 ))
                 .await
             }
-            _ if self.apart == Some(Trace::Ran) => Ok(()),
+            _ if self.apart == Some(Apart::DoneBefore) => Ok(()),
             Step::Format(event) => {
                 self.wire.start_events(event.len()).await?;
                 self.wire.more_events(event).await?;
@@ -100,7 +116,10 @@ impl<'a> Session<'a> {
                 Ok(())
             }
             Step::Statement(variables, query) => self.replay(variables, query).await,
-            Step::Control(sql) => self.run(sql).await,
+            Step::Control(sql) => {
+                let answer = self.wire.ask(sql.as_bytes(), None).await?;
+                answer.tolerating(harmless_errors(sql.as_bytes(), self.target.dialect))
+            }
             Step::Rollback => self.end("ROLLBACK").await,
             Step::Commit(_) => Ok(()),
             Step::Compare => {
@@ -137,61 +156,21 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Such work is always logged, after a note of where the local binlog ended. If the note is
-    /// there already, an earlier attempt may have done the work.
     async fn begin_apart(
         &mut self,
         seqno: Seqno,
         source: &Gtid,
         evidence: &Evidence,
     ) -> Result<()> {
-        let (tracking, mut side) = (&self.server.tracking, self.side.lock().await);
-        let done = match tracking.ddl_intent(&mut side, seqno).await? {
-            Some(from) => self.examine(&mut side, from, evidence).await?,
-            None => {
-                let end = server::binlog_end(&mut side).await?;
-                tracking.set_ddl_intent(&mut side, seqno, &end).await?;
-                Trace::Absent
-            }
-        };
-        self.apart = Some(done);
-        if done == Trace::Ran {
+        let mut side = self.side.lock().await;
+        if intent::is_done(self.agent, &mut side, self.target, seqno, evidence).await? {
+            self.apart = Some(Apart::DoneBefore);
             return Ok(());
         }
+        self.apart = Some(Apart::Running);
         // Under a GTID of its own, MySQL's DDL would look like an errant write to other tools.
         let keep_gtid = self.target.keeps_gtids || self.target.dialect == Dialect::MySql;
         self.wire.run(self.target.logged(source, keep_gtid)).await
-    }
-
-    async fn examine(
-        &self,
-        side: &mut Conn,
-        from: BinlogPosition,
-        evidence: &Evidence,
-    ) -> Result<Trace> {
-        let verdict = |done| if done { Trace::Ran } else { Trace::Absent };
-        let text = match evidence {
-            Evidence::NoLongerPrepared(xid) => {
-                return Ok(verdict(!self.is_prepared(side, xid).await?));
-            }
-            Evidence::Prepared(xid) if self.is_prepared(side, xid).await? => return Ok(Trace::Ran),
-            Evidence::Prepared(_) if self.target.dialect == Dialect::MariaDb => {
-                return Ok(Trace::Absent);
-            }
-            // MySQL logs XA COMMIT ... ONE PHASE in the same shape, and that leaves nothing prepared.
-            Evidence::Prepared(_) => None,
-            Evidence::Logged(text) => text.clone(),
-        };
-        let (dir, target) = (self.agent.server_files().await?.binlog_dir, self.target);
-        tokio::task::spawn_blocking(move || trace(&dir, &from, &target, text.as_deref())).await?
-    }
-
-    async fn is_prepared(&self, side: &mut Conn, xid: &str) -> Result<bool> {
-        let rows = side.query(self.target.prepared_xids()).await?;
-        Ok(rows
-            .into_iter()
-            .filter_map(|row| self.target.spell_xid(row))
-            .any(|found| found.eq_ignore_ascii_case(xid)))
     }
 
     async fn replay(&mut self, variables: &[Vec<u8>], query: &Query) -> Result<()> {
@@ -246,10 +225,8 @@ impl<'a> Session<'a> {
                     "LOAD DATA logged as a statement needs local_infile=ON on this server",
                 ))
             }
-            (_, 0) if self.apart == Some(Trace::PartlyDropped) => {
-                answer.tolerating(&dialect::ALREADY_DROPPED)
-            }
-            (_, 0) => answer.tolerating(&[]),
+            (None, 0) => Ok(()),
+            (_, 0) => answer.tolerating(harmless_errors(text, self.target.dialect)),
             // It stopped half-way on the source, and must stop at the same place here.
             (None, expected) => Err(Trouble::Lasting(format!(
                 "the statement ended with error {expected} on its source and succeeded here, so the data may differ"
@@ -269,5 +246,19 @@ impl<'a> Session<'a> {
             side.exec_drop(statement, (role,)).await?;
         }
         Ok(side.query_drop(replay::RELOAD_ROLES).await?)
+    }
+}
+
+/// The errors with which MariaDB answers a statement that has left things as they are on its source.
+fn harmless_errors(statement: &[u8], dialect: Dialect) -> &'static [u16] {
+    let words = Words::of(statement);
+    match dialect {
+        // It logs a DROP of several objects as a success although some were missing, and a crash
+        // can leave one half done.
+        Dialect::MariaDb if words.is(0, &["DROP"]) => &dialect::ALREADY_DROPPED,
+        Dialect::MariaDb if words.is(0, &["XA"]) && words.is(1, &["COMMIT", "ROLLBACK"]) => {
+            &[dialect::XA_WITHOUT_CHANGES]
+        }
+        _ => &[],
     }
 }

@@ -20,7 +20,7 @@ pub struct Target {
 
 /// Undoes what a replayed statement's context changed, and that the agent's own statements rely on.
 pub const PLAIN_CONTEXT: &str = "SET NAMES utf8mb4, SESSION sql_mode = 'STRICT_ALL_TABLES', \
-    time_zone = '+00:00', timestamp = DEFAULT, sql_auto_is_null = 0";
+    time_zone = DEFAULT, timestamp = DEFAULT, sql_auto_is_null = 0";
 
 /// The roles that the session's account could not grant.
 pub const FOREIGN_ROLES: &str = "SELECT user FROM mysql.user WHERE is_role = 'Y' AND user <> 'PUBLIC' \
@@ -63,14 +63,19 @@ impl Target {
         self.keeps_gtids && self.dialect == Dialect::MariaDb
     }
 
-    /// A prepared XA transaction must leave the session, and must hold no gap locks meanwhile.
+    /// A prepared XA transaction must leave the session, and must hold no gap locks meanwhile. What
+    /// a source session had to allow is allowed, since events do not record that. Row events record no
+    /// time zone either, and generated columns are computed again, so the server's is the best guess.
     pub fn prepare_session(&self) -> String {
-        let detach = match self.dialect {
-            Dialect::MariaDb => "pseudo_slave_mode = 1, binlog_alter_two_phase = 0",
+        let own = match self.dialect {
+            Dialect::MariaDb => {
+                "pseudo_slave_mode = 1, binlog_alter_two_phase = 0, system_versioning_alter_history = 'KEEP'"
+            }
             Dialect::MySql => "xa_detach_on_prepare = 1, sql_generate_invisible_primary_key = 0",
         };
         format!(
-            "SET SESSION {detach}, binlog_format = 'ROW', binlog_row_image = 'FULL'; \
+            "SET SESSION {own}, innodb_strict_mode = 0, time_zone = DEFAULT, \
+             binlog_format = 'ROW', binlog_row_image = 'FULL'; \
              SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"
         )
     }

@@ -71,6 +71,13 @@ impl Position {
     }
 }
 
+/// The note that was made before work that commits apart from the position.
+pub struct Intent {
+    pub binlog_end: BinlogPosition,
+    /// If the attempt is known to have failed.
+    pub failure: Option<String>,
+}
+
 pub struct Tracking {
     /// Safe in SQL as it is, because a service name is.
     pub schema: String,
@@ -236,19 +243,25 @@ impl Tracking {
         }
     }
 
-    /// Where the local binlog ended before the DDL of `seqno` was first tried, if it has been.
-    pub async fn ddl_intent(
-        &self,
-        conn: &mut Conn,
-        seqno: Seqno,
-    ) -> Result<Option<BinlogPosition>> {
+    /// None if `seqno` has not been tried.
+    pub async fn ddl_intent(&self, conn: &mut Conn, seqno: Seqno) -> Result<Option<Intent>> {
         let query = format!(
-            "SELECT binlog_position FROM {}.trep_ddl_intent WHERE seqno = ?",
+            "SELECT binlog_position, failure FROM {}.trep_ddl_intent WHERE seqno = ?",
             self.schema
         );
-        let text: Option<String> = conn.exec_first(query, (seqno.0,)).await?;
-        text.map(|text| text.parse().map_err(Trouble::lasting))
-            .transpose()
+        let row: Option<(String, _)> = conn.exec_first(query, (seqno.0,)).await?;
+        let intent = |(text, failure): (String, _)| {
+            Ok(Intent {
+                binlog_end: text.parse().map_err(Trouble::lasting)?,
+                failure,
+            })
+        };
+        row.map(intent).transpose()
+    }
+
+    pub async fn fail_ddl_intent(&self, conn: &mut Conn, failure: &Trouble) -> Result<()> {
+        let statement = format!("UPDATE {}.trep_ddl_intent SET failure = ?", self.schema);
+        Ok(conn.exec_drop(statement, (failure.to_string(),)).await?)
     }
 
     pub async fn set_ddl_intent(
@@ -258,7 +271,7 @@ impl Tracking {
         at: &BinlogPosition,
     ) -> Result<()> {
         let statement = format!(
-            "REPLACE INTO {}.trep_ddl_intent VALUES (0, ?, ?)",
+            "REPLACE INTO {}.trep_ddl_intent VALUES (0, ?, ?, NULL)",
             self.schema
         );
         Ok(conn.exec_drop(statement, (seqno.0, at.to_string())).await?)

@@ -19,7 +19,8 @@ CREATE TABLE IF NOT EXISTS trep_commit_seqno (
 CREATE TABLE IF NOT EXISTS trep_ddl_intent (
   task_id INT PRIMARY KEY,
   seqno BIGINT NOT NULL,
-  binlog_position VARCHAR(300) NOT NULL
+  binlog_position VARCHAR(300) NOT NULL,
+  failure TEXT
 ) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS heartbeat (

@@ -13,7 +13,7 @@ const EXACT_TYPES: &str = "tinyint smallint mediumint int bigint decimal bit dat
 const TEXT_TYPES: &str = "char varchar tinytext text mediumtext longtext";
 const PERIOD_TYPES: &str = "date datetime timestamp";
 /// Their weights do not tell which strings they take for equal.
-const UNWEIGHABLE: [&str; 2] = ["latin2_czech_cs", "cp1250_czech_cs"];
+const UNWEIGHABLE: [&str; 3] = ["latin2_czech_cs", "cp1250_czech_cs", "tis620_thai_nopad_ci"];
 
 /// The hash of something that can be claimed: a table, or a value of one of its keys.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
