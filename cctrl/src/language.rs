@@ -5,6 +5,7 @@ mod complete;
 mod help;
 mod parse;
 mod pattern;
+mod quotes;
 mod scope;
 mod script;
 mod table;

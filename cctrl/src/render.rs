@@ -29,7 +29,7 @@ fn state(name: impl Display) -> String {
     let name = name.to_string();
     let style = match name.as_str() {
         "ONLINE" | "OK" | "PROTECTED" | "AUTOMATIC" => GOOD,
-        "FAILED" | "CRITICAL" | "STOPPED" | "SUSPECT" | "UNRESPONSIVE" | "UNPROTECTED"
+        "FAILED" | "CRITICAL" | "STOPPED" | "SUSPECT" | "UNRESPONSIVE" | "UNPROTECTED" | "HUNG"
         | "NO-QUORUM" => BAD,
         _ => DOUBTFUL,
     };

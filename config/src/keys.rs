@@ -23,11 +23,15 @@ pub(crate) enum Key {
     Witnesses,
     Node,
     Durability,
+    AutoRejoin,
     EventScheduler,
     Channels,
     PreserveGtid,
     SilenceTimeout,
+    HangTimeout,
     SwitchTimeout,
+    OnAlarm,
+    HookTimeout,
     ThlFileSize,
     RaftSnapshotEntries,
     AllowInsecureNetwork,
@@ -40,6 +44,9 @@ pub(crate) enum Key {
     ReplicationPort,
     ReplicationUser,
     ReplicationPassword,
+    Precedence,
+    OnPromote,
+    OnDemote,
 }
 
 impl Key {
@@ -54,7 +61,7 @@ impl Key {
 
     /// Whether members may differ in it.
     pub fn is_per_host(self) -> bool {
-        self.is_free_text()
+        (self.is_free_text() && self != Self::OnAlarm)
             || matches!(
                 self,
                 Self::Address
@@ -62,6 +69,7 @@ impl Key {
                     | Self::AgentPort
                     | Self::ReplicationHost
                     | Self::ReplicationPort
+                    | Self::Precedence
             )
     }
 
@@ -73,6 +81,9 @@ impl Key {
                 | Self::ThlDirectory
                 | Self::ReplicationUser
                 | Self::ReplicationPassword
+                | Self::OnAlarm
+                | Self::OnPromote
+                | Self::OnDemote
         )
     }
 
@@ -80,10 +91,12 @@ impl Key {
         Some(match self {
             Self::Topology => "clustered",
             Self::Durability => "quorum",
-            Self::EventScheduler | Self::PreserveGtid => "true",
+            Self::AutoRejoin | Self::EventScheduler | Self::PreserveGtid => "true",
             Self::Channels => "1",
             Self::SilenceTimeout => "1500ms",
-            Self::SwitchTimeout => "10s",
+            Self::HangTimeout => "5s",
+            Self::SwitchTimeout | Self::HookTimeout => "10s",
+            Self::Precedence => "99",
             Self::ThlFileSize => "100000000",
             Self::RaftSnapshotEntries => "1000",
             Self::AllowInsecureNetwork => "false",
@@ -99,7 +112,10 @@ impl Key {
             | Self::Address
             | Self::ThlDirectory
             | Self::ReplicationUser
-            | Self::ReplicationPassword => return None,
+            | Self::ReplicationPassword
+            | Self::OnAlarm
+            | Self::OnPromote
+            | Self::OnDemote => return None,
         })
     }
 }

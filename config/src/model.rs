@@ -14,6 +14,9 @@ pub struct Config {
     pub first_primary: NodeName,
     /// `members` in their order, witnesses included.
     pub members: Vec<Member>,
+    pub durability: Durability,
+    /// `auto-rejoin`: whether AUTOMATIC brings a former primary back unasked.
+    pub auto_rejoin: bool,
     /// `event-scheduler`: whether the primary runs scheduled events.
     pub event_scheduler: bool,
     /// `channels`: on how many connections a replica applies.
@@ -22,6 +25,12 @@ pub struct Config {
     pub preserve_gtid: bool,
     /// `silence-timeout`: how long an agent may go unheard before it counts as gone.
     pub silence_timeout: Duration,
+    /// `hang-timeout`: how long a server may leave its agent without any answer.
+    pub hang_timeout: Duration,
+    /// `on-alarm`: what the leading manager runs for each alarm.
+    pub alarm_hook: Option<PathBuf>,
+    /// `hook-timeout`: how long any hook may run.
+    pub hook_timeout: Duration,
     /// `switch-timeout`: how long a switch may keep writes frozen before it goes back.
     pub switch_timeout: Duration,
     /// `thl-file-size`, in bytes.
@@ -45,6 +54,25 @@ pub struct Member {
     pub thl_dir: PathBuf,
     /// None on a witness.
     pub database: Option<Database>,
+    /// `precedence`: of the candidates that are not far behind, the lowest is promoted.
+    pub precedence: u8,
+    pub hooks: Hooks,
+}
+
+/// What happens when commits cannot be put on a majority of logs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    /// They go on, once the managers have recorded UNPROTECTED.
+    Quorum,
+    /// They wait.
+    Strict,
+}
+
+/// `on-promote` and `on-demote`: what a member's agent runs.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Hooks {
+    pub promote: Option<PathBuf>,
+    pub demote: Option<PathBuf>,
 }
 
 /// How a member's agent reaches its own server.

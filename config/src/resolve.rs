@@ -1,7 +1,7 @@
 //! From settings to a [`Config`]: the rules that hold between keys.
 
 use crate::{
-    Config, Database, Member, Problem,
+    Config, Database, Hooks, Member, Problem,
     error::Fault,
     host::Host,
     keys::Key,
@@ -9,12 +9,13 @@ use crate::{
     values::{self, MOST_MEMBERS},
 };
 use scheelite_proto::NodeName;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub(crate) fn config(settings: &Settings, path: &Path, hostname: &str) -> Result<Config, Fault> {
     let scope = settings.scope(None);
     scope.get(Key::Topology, values::topology)?;
-    scope.get(Key::Durability, values::durability)?;
+    let durability = scope.get(Key::Durability, values::durability)?;
+    let base = path.parent().unwrap_or(path);
     let roster = Roster::read(&scope)?;
     settings.check_hosts(&roster.members)?;
     Ok(Config {
@@ -22,7 +23,12 @@ pub(crate) fn config(settings: &Settings, path: &Path, hostname: &str) -> Result
         service: settings.service.clone(),
         local: roster.local(&scope, hostname)?,
         first_primary: roster.first_primary(&scope)?,
-        members: members(settings, &roster, path.parent().unwrap_or(path))?,
+        members: members(settings, &roster, base)?,
+        durability,
+        auto_rejoin: scope.get(Key::AutoRejoin, values::boolean)?,
+        hang_timeout: scope.get(Key::HangTimeout, values::timeout(2000))?,
+        alarm_hook: hook(&scope, Key::OnAlarm, base)?,
+        hook_timeout: scope.get(Key::HookTimeout, values::timeout(1))?,
         channels: scope.get(Key::Channels, values::channels)?,
         preserve_gtid: scope.get(Key::PreserveGtid, values::boolean)?,
         event_scheduler: scope.get(Key::EventScheduler, values::boolean)?,
@@ -108,9 +114,20 @@ fn members(settings: &Settings, roster: &Roster, base: &Path) -> Result<Vec<Memb
             data_dir,
             thl_dir,
             database: database(&scope, roster.witnesses.contains(name))?,
+            precedence: scope.get(Key::Precedence, values::precedence)?,
+            hooks: Hooks {
+                promote: hook(&scope, Key::OnPromote, base)?,
+                demote: hook(&scope, Key::OnDemote, base)?,
+            },
         })
     };
     roster.members.iter().map(member).collect()
+}
+
+/// With a directory always, so that it is never looked for in `PATH`.
+fn hook(scope: &Scope, key: Key, base: &Path) -> Result<Option<PathBuf>, Fault> {
+    let program = scope.optional(key, values::program)?;
+    Ok(program.map(|program| Path::new(".").join(base).join(program)))
 }
 
 fn address(scope: &Scope, member: &NodeName) -> Result<Host, Fault> {

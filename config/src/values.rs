@@ -1,6 +1,6 @@
 //! One parser for each kind of value.
 
-use crate::{Problem, Secret, ini::unquote};
+use crate::{Durability, Problem, Secret, ini::unquote};
 use scheelite_proto::{NodeName, ParseError};
 use std::{path::PathBuf, time::Duration};
 
@@ -52,15 +52,16 @@ pub(crate) fn topology(text: &str) -> Result<(), Problem> {
     }
 }
 
-pub(crate) fn durability(text: &str) -> Result<(), Problem> {
+pub(crate) fn durability(text: &str) -> Result<Durability, Problem> {
     let value = text.to_ascii_lowercase();
     match value.as_str() {
-        "quorum" => Ok(()),
-        "strict" | "async" => Err(Problem::Unsupported {
+        "quorum" => Ok(Durability::Quorum),
+        "strict" => Ok(Durability::Strict),
+        "async" => Err(Problem::Unsupported {
             value,
             instead: "quorum",
         }),
-        _ => Err(Problem::invalid(text, "a durability; use quorum")),
+        _ => Err(Problem::invalid(text, "a durability; use quorum or strict")),
     }
 }
 
@@ -133,9 +134,22 @@ pub(crate) fn port(text: &str) -> Result<u16, Problem> {
     port.ok_or_else(|| Problem::invalid(text, "a port from 1 to 65535"))
 }
 
+pub(crate) fn precedence(text: &str) -> Result<u8, Problem> {
+    let precedence = text.parse().ok().filter(|precedence| *precedence <= 99);
+    precedence.ok_or_else(|| Problem::invalid(text, "a whole number from 0 to 99"))
+}
+
 pub(crate) fn directory(text: &str) -> Result<PathBuf, Problem> {
+    path(text, "a directory")
+}
+
+pub(crate) fn program(text: &str) -> Result<PathBuf, Problem> {
+    path(text, "a program")
+}
+
+fn path(text: &str, kind: &str) -> Result<PathBuf, Problem> {
     if text.is_empty() || text.starts_with(['~', '$']) || text.contains(char::is_control) {
-        let expected = "a directory; write its path out, as ~ and variables are not expanded";
+        let expected = format!("{kind}; write its path out, as ~ and variables are not expanded");
         return Err(Problem::invalid(text, expected));
     }
     Ok(text.into())

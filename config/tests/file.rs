@@ -223,8 +223,8 @@ fn a_bad_line_is_refused_with_its_place() {
             "7: [alpha] durability: async is not supported by this version",
         ),
         (
-            "durability=strict",
-            "7: [alpha] durability: strict is not supported",
+            "durability=async",
+            "7: [alpha] durability: async is not supported",
         ),
         (
             "replication-user=\"a",
@@ -262,6 +262,9 @@ fn a_bad_value_is_quoted() {
             &["4095", "1,000,000", "5 parsecs", "99999999999999G"],
         ),
         ("raft-snapshot-entries", &["9"]),
+        ("hang-timeout", &["1999ms"]),
+        ("precedence", &["-1", "100"]),
+        ("on-alarm", &["", "~/page"]),
         ("channels", &["0", "65", "2.5", "many"]),
         ("manager-port", &["0", "65536"]),
         ("address", &["db1:9997", "0.0.0.0", "10.0.0.256", "a/b"]),

@@ -3,8 +3,12 @@
 
 pub mod candidate;
 pub mod command;
+pub mod designation;
 pub mod errant;
+pub mod explain;
 pub mod health;
+pub mod maintenance;
+mod notices;
 mod primary;
 mod protection;
 pub mod seal;
@@ -16,7 +20,7 @@ mod scenarios;
 use crate::observe::Observations;
 use crate::state::{Founder, Member, Proposal, State};
 use scheelite_config::Config;
-use scheelite_proto::{AgentReport, Generation, Grant, Incarnation, NodeName};
+use scheelite_proto::{AgentReport, Event, Generation, Grant, Incarnation, NodeName};
 use std::sync::Arc;
 
 #[derive(Debug, Clone)]
@@ -57,12 +61,13 @@ pub struct Verdict {
     pub alarms: Vec<String>,
 }
 
-/// Work that needs an agent's answer.
+/// Work that needs an agent's answer, or a hook's.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Errand {
     Found(Vec<Founder>),
     Open(NodeName, Generation, Incarnation),
     Protect(NodeName, Generation, Grant),
+    Alarm(Event),
 }
 
 pub fn decide(situation: &Situation, leader: &NodeName) -> Verdict {
@@ -71,6 +76,7 @@ pub fn decide(situation: &Situation, leader: &NodeName) -> Verdict {
         upkeep::found(situation, &mut verdict);
         return verdict;
     };
+    maintenance::expire(situation, &mut verdict);
     primary::keep_a_primary(situation, primary, &mut verdict);
     upkeep::admit(situation, &mut verdict);
     upkeep::resume(situation, &mut verdict);
@@ -78,6 +84,8 @@ pub fn decide(situation: &Situation, leader: &NodeName) -> Verdict {
     primary::open(situation, primary, &mut verdict);
     errant::notice(situation, &mut verdict);
     upkeep::mind_replicas(situation, &mut verdict);
+    notices::record(situation, &mut verdict);
+    notices::pass_on_alarms(situation, &mut verdict);
     upkeep::place_leader(situation, primary, leader, &mut verdict);
     verdict
 }

@@ -6,7 +6,7 @@ use crate::operation::{self, Halt, calls};
 use crate::raft::Leadership;
 use crate::state::{Action, Founder};
 use scheelite_proto::grpc::{IntoWire, pb};
-use scheelite_proto::{Generation, Grant, NodeName, OperationId};
+use scheelite_proto::{Event, Generation, Grant, NodeName, OperationId};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::time::{sleep, timeout};
@@ -130,14 +130,46 @@ async fn run_errand(manager: Arc<Manager>, errand: Errand) {
             Errand::Protect(node, generation, grant) => {
                 protect(&manager, node, *generation, *grant).await
             }
+            Errand::Alarm(alarm) => pass_on(&manager, alarm).await,
         }
     };
-    match timeout(ERRAND_LIMIT, work).await {
+    let limit = match errand {
+        Errand::Alarm(_) => ERRAND_LIMIT + manager.config.hook_timeout,
+        _ => ERRAND_LIMIT,
+    };
+    match timeout(limit, work).await {
         Ok(Ok(())) => {}
         Ok(Err(error)) => tracing::warn!(%error, ?errand, "trying again"),
         Err(_) => tracing::warn!(?errand, "timed out; trying again"),
     }
     sleep(RETRY_PAUSE).await;
+}
+
+async fn pass_on(manager: &Manager, event: &Event) -> Result<(), Halt> {
+    let (config, alarm) = (&manager.config, event.number);
+    let Some(program) = &config.alarm_hook else {
+        return Ok(());
+    };
+    let facts = [
+        ("EVENT", "alarm".to_owned()),
+        ("SERVICE", config.service.to_string()),
+        ("NODE", manager.name.to_string()),
+        ("NUMBER", alarm.to_string()),
+        ("TEXT", event.text.clone()),
+    ];
+    // Its failure is no alarm, or it would be run for that without end.
+    let text = match scheelite_hooks::run(program, &facts, config.hook_timeout).await {
+        Ok(()) => format!("the on-alarm hook has run for event {alarm}"),
+        Err(failure) => format!(
+            "for event {alarm}, the on-alarm hook {} {failure}",
+            program.display()
+        ),
+    };
+    let proposal = Action::PassedOn { alarm }.saying(text);
+    let commit = manager.commit(Author::Rules, |now| {
+        Ok((now.state.alarms_passed_on < alarm).then(|| proposal.clone()))
+    });
+    commit.await.map(drop)
 }
 
 async fn found(manager: &Manager, founders: &[Founder]) -> Result<(), Halt> {

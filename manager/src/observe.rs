@@ -5,7 +5,7 @@ mod tracker;
 
 pub use streams::{Observer, watch_all};
 
-use scheelite_proto::{AgentReport, NodeName};
+use scheelite_proto::{AgentReport, NodeName, Revision};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The facts that decisions rest on, with all timeouts already applied.
@@ -23,4 +23,6 @@ pub struct Observations {
     /// One has just failed, and another is not to begin unasked yet.
     pub promotion_cooling: bool,
     pub recovery_cooling: bool,
+    /// The revision that set a MAINTENANCE whose time is up.
+    pub maintenance_over: Option<Revision>,
 }

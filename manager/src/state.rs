@@ -12,7 +12,7 @@ pub use operation::{Finished, Operation, Promotion, Purpose, Step, Task};
 
 use scheelite_proto::{
     Directive, Duty, Event, Generation, Grant, History, NodeName, OperationId, Policy, Reign,
-    Revision, Role, majority,
+    Revision, Role, Window, majority,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
@@ -33,6 +33,17 @@ pub struct State {
     pub finished: VecDeque<Finished>,
     /// The newest part of the audit log.
     pub events: VecDeque<Event>,
+    /// Present under that policy.
+    pub maintenance: Option<Maintenance>,
+    /// The number of the last alarm that the operator's hook was run for.
+    pub alarms_passed_on: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Maintenance {
+    /// Of the change that set it.
+    pub revision: Revision,
+    pub window: Window,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +61,10 @@ impl State {
 
     pub fn member(&self, name: &NodeName) -> Option<&Member> {
         self.members.iter().find(|member| member.name == *name)
+    }
+
+    pub fn policy_after_maintenance(&self) -> Policy {
+        (self.maintenance.as_ref()).map_or(self.policy, |it| it.window.then)
     }
 
     pub fn majority(&self) -> usize {

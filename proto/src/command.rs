@@ -1,6 +1,7 @@
 //! What operators ask of a manager, and what they hear back.
 
-use crate::{NodeName, OperationId, Policy, Scope};
+use crate::{Designation, NodeName, OperationId, Policy, Scope};
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,16 +18,31 @@ pub struct CommandRequest {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Command {
     SetPolicy(Policy),
+    Maintain(Terms),
+    /// Set it, or clear it.
+    Designate(NodeName, Designation, bool),
     Replicator(NodeName, ReplicatorAction),
     Datasource(NodeName, DatasourceAction),
     /// Repair every node that is out of service.
     Recover,
     Switch(Option<NodeName>),
     Failover(Option<NodeName>),
+    DrySwitch(Option<NodeName>),
+    DryFailover(Option<NodeName>),
+    /// Say what the managers would do if the primary died.
+    Explain,
     Heartbeat,
     /// Compare the replicas' tables with the primary's.
     Check(Scope),
     Wait(Condition, Duration),
+}
+
+/// Of MAINTENANCE.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terms {
+    /// How long it lasts, unless it is for ever.
+    pub millis: Option<u64>,
+    pub reason: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -37,6 +37,16 @@ pub struct AgentReport {
     pub errant: Option<Errant>,
     /// Sentences on tables that replicate badly. Nothing is decided by them.
     pub warnings: Vec<String>,
+    /// How long ago the transaction that is being applied was committed; 0 if there is none.
+    pub backlog_millis: u64,
+    pub notice: Option<Notice>,
+}
+
+/// The latest thing that an agent has for the audit log.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Notice {
+    pub id: u64,
+    pub text: String,
 }
 
 impl AgentReport {

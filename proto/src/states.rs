@@ -97,6 +97,19 @@ states! {
         Refusing,
         /// It does not answer.
         Unresponsive,
+        /// It has answered nothing, not even a new connection, for the hang timeout.
+        Hung,
+    }
+}
+
+states! {
+    /// What an operator has set a replica aside as.
+    Designation {
+        /// Never promoted.
+        #[default]
+        Archive,
+        /// Promoted only if no other replica is as far on.
+        Standby,
     }
 }
 

@@ -16,6 +16,7 @@ pub struct ServiceView {
     /// Why no majority of managers could confirm the view, which is then the last known state.
     pub stale: Option<String>,
     pub policy: Policy,
+    pub maintenance: Option<Window>,
     pub protection: ProtectionState,
     /// Why the service is not protected.
     pub protection_reason: Option<String>,
@@ -28,6 +29,17 @@ pub struct ServiceView {
     pub alarms: Vec<String>,
     /// In the order of the configuration.
     pub nodes: Vec<NodeView>,
+}
+
+/// The MAINTENANCE that is in force.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Window {
+    pub actor: String,
+    pub since: Timestamp,
+    pub until: Option<Timestamp>,
+    /// The policy that came before it, and comes back if it expires.
+    pub then: Policy,
+    pub reason: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,6 +59,8 @@ pub struct NodeView {
     pub state: DatasourceState,
     /// What `ls` puts in brackets after the state, such as `FAILED-OVER-TO-db2`.
     pub cause: Option<String>,
+    pub archive: bool,
+    pub standby: bool,
     /// When the state last changed.
     pub since: Timestamp,
     pub status: NodeStatus,

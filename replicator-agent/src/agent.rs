@@ -10,7 +10,7 @@ use crate::store::{ServerFiles, Store};
 use crate::trouble::{Result, Trouble};
 use scheelite_config::{Config, Member};
 use scheelite_proto::grpc::{Addressee, Channel, pb::log_client::LogClient};
-use scheelite_proto::{Generation, Link, NodeName, SealAnswer, Seqno, Timestamp};
+use scheelite_proto::{Generation, Link, NodeName, Notice, SealAnswer, Seqno, Timestamp};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -38,6 +38,7 @@ pub struct Agent {
     pub committed: watch::Sender<Option<Seqno>>,
     pub applied: watch::Sender<Applied>,
     pub lookout: Lookout,
+    pub notice: watch::Sender<Option<Notice>>,
     pub stopping: watch::Sender<bool>,
     pub started: Instant,
     peers: BTreeMap<NodeName, Channel>,
@@ -64,10 +65,11 @@ impl Applied {
 
     /// It keeps growing while a lock or a long statement holds the applier up.
     pub fn lag_millis(&self) -> Option<u64> {
-        self.latency_millis.max(
-            self.working_on
-                .map(|since| Timestamp::now().millis_since(since)),
-        )
+        self.latency_millis.max(self.backlog_millis())
+    }
+
+    pub fn backlog_millis(&self) -> Option<u64> {
+        (self.working_on).map(|since| Timestamp::now().millis_since(since))
     }
 
     pub fn seqno(&self) -> Option<Seqno> {
@@ -99,6 +101,7 @@ impl Agent {
             committed: watch::Sender::default(),
             applied: watch::Sender::default(),
             lookout: Lookout::default(),
+            notice: watch::Sender::default(),
             stopping: watch::Sender::default(),
             started: Instant::now(),
             peers,

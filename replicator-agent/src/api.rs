@@ -89,6 +89,11 @@ impl pb::agent_server::Agent for Api {
         Ok(Response::new(empty(control::enrol(&self.0).await?)))
     }
 
+    async fn find_long_writes(&self, _: Request<pb::Empty>) -> Reply<pb::LongWrites> {
+        let descriptions = crate::server::long_writes::find(self.0.server()?).await?;
+        Ok(Response::new(pb::LongWrites { descriptions }))
+    }
+
     async fn seal(&self, request: Request<pb::SealRequest>) -> Reply<pb::SealAnswer> {
         let pb::SealRequest {
             directive,

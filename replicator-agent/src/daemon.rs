@@ -5,9 +5,9 @@ use crate::api::Api;
 use crate::protocol::stance::{LogJob, ServerDuty, Stance};
 use crate::server::{monitor, preflight, steward};
 use crate::trouble::Result;
-use crate::{apply, errant, extract, ship};
+use crate::{apply, errant, extract, hooks, ship};
 use anyhow::Context;
-use scheelite_config::Config;
+use scheelite_config::{Config, Durability};
 use scheelite_proto::Policy;
 use scheelite_proto::grpc::{self, Addressee, pb};
 use std::convert::Infallible;
@@ -40,9 +40,17 @@ pub async fn run(config: Config, stop: CancellationToken) -> anyhow::Result<()> 
     if agent.server.is_some() {
         let (watched, kept, searched) = (agent.clone(), agent.clone(), agent.clone());
         tasks.spawn(async move { errant::run(&searched).await });
-        tasks.spawn(async move { monitor::run(watched.server()?, &watched.store).await });
+        tasks.spawn(async move {
+            monitor::run(
+                watched.server()?,
+                &watched.store,
+                watched.config.hang_timeout,
+            )
+            .await
+        });
         tasks.spawn(async move { steward::run(&kept, kept.server()?).await });
-        let listed = agent.clone();
+        let (listed, hooked, programs) = (agent.clone(), agent.clone(), member.hooks.clone());
+        tasks.spawn(async move { hooks::run(&hooked, hooked.server()?, &programs).await });
         tasks.spawn(async move { preflight::tables::run(listed.server()?).await });
     }
     let api = Api(agent.clone());
@@ -90,12 +98,13 @@ async fn apply_log(agent: Arc<Agent>) -> Result<Infallible> {
 }
 
 /// Under MAINTENANCE a primary's agent does as `offline` does, so that the application goes on.
-/// Under any other policy its commits wait, for it or for a failover.
+/// Under any other policy, or `strict`, its commits wait, for it or for a failover.
 async fn take_leave(agent: &Agent) {
     agent.stopping.send_replace(true);
     let leads = matches!(agent.stance().server, ServerDuty::Primary { .. });
     let maintenance = agent.fence().directive.policy == Policy::Maintenance;
-    let Some(server) = agent.server.as_ref().filter(|_| leads && maintenance) else {
+    let releases = leads && maintenance && agent.config.durability == Durability::Quorum;
+    let Some(server) = agent.server.as_ref().filter(|_| releases) else {
         return;
     };
     let released = server.wait_for(|facts| !facts.report.semi_sync);

@@ -11,6 +11,7 @@ mod control;
 mod daemon;
 mod errant;
 mod extract;
+mod hooks;
 mod protocol;
 mod report;
 mod server;

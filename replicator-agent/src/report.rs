@@ -57,7 +57,7 @@ fn snapshot(agent: &Agent) -> AgentReport {
         }),
         _ => None,
     };
-    let lag = applied.lag_millis();
+    let (lag, backlog) = (applied.lag_millis(), applied.backlog_millis());
     let flowing = log.phase == Phase::Running;
     let told = lead
         .as_ref()
@@ -93,6 +93,8 @@ fn snapshot(agent: &Agent) -> AgentReport {
         warnings: (agent.server.as_ref())
             .map(|server| server.warnings.borrow().clone())
             .unwrap_or_default(),
+        backlog_millis: backlog.unwrap_or(0),
+        notice: agent.notice.borrow().clone(),
         stopping: *agent.stopping.borrow(),
         uptime_millis: u64::try_from(agent.started.elapsed().as_millis()).unwrap_or(u64::MAX),
     }

@@ -3,10 +3,12 @@
 pub mod binlog_files;
 pub mod depose;
 pub mod dialect;
+pub mod long_writes;
 pub mod monitor;
 pub mod preflight;
 pub mod process;
 pub mod replay;
+mod silence;
 pub mod steward;
 pub mod tracking;
 

@@ -63,6 +63,49 @@ fn a_primary_whose_host_freezes_is_replaced_and_acknowledges_nothing_when_it_wak
 }
 
 #[test]
+fn a_server_that_hangs_is_replaced_unless_the_policy_forbids_it() {
+    let cluster = Cluster::start();
+    let ledger = Ledger::start(&cluster);
+    cluster.cctrl("set policy maintenance");
+    cluster.signal(&["db1"], &["database"], Signal::SIGSTOP);
+    cluster.wait_for_ls("db1 hangs", |ls| ls.node("db1").dataserver == "HUNG");
+    cluster.signal(&["db1"], &["database"], Signal::SIGCONT);
+    cluster.cctrl("wait db1 online; wait protected; set policy automatic");
+    ledger.wait_for_more(100);
+    assert!(cluster.ls().is_primary("db1"));
+
+    cluster.signal(&["db1"], &["database"], Signal::SIGSTOP);
+    let successor = cluster.wait_for_successor("db1");
+    assert!((cluster.events().iter()).any(|event| event.text.ends_with("the server of db1 hangs")));
+    cluster.signal(&["db1"], &["database"], Signal::SIGCONT);
+    wait_until("db1 is read-only", || cluster.is_read_only("db1"));
+    assert_returns_harmless(&cluster, ledger, &successor);
+}
+
+#[test]
+fn a_read_lock_and_exhausted_connections_cause_no_failover() {
+    let cluster = Cluster::start_with("--set hang-timeout=3s");
+    let (ledger, mut root) = (Ledger::start(&cluster), cluster.root("db1"));
+    let before = cluster.ls().generation;
+    root.run("FLUSH TABLES WITH READ LOCK");
+    assert_stays("db1 is well", || {
+        cluster.ls().node("db1").dataserver == "ONLINE"
+    });
+    root.run("UNLOCK TABLES; SET GLOBAL max_connections = 10");
+    let login = || mysql::Conn::new(cluster.app_login("db1")).ok();
+    let crowd: Vec<_> = std::iter::from_fn(login).collect();
+    let agents = "SELECT id FROM information_schema.processlist WHERE user = 'scheelite' AND command NOT LIKE 'Binlog%'";
+    for id in root.rows::<u64>(agents) {
+        let _ = root.try_run(&format!("KILL {id}"));
+    }
+    assert_stays("db1 is the primary", || cluster.ls().generation == before);
+    drop(crowd);
+    root.run("SET GLOBAL max_connections = 151");
+    ledger.wait_for_more(100);
+    ledger.verify(&["db1"]);
+}
+
+#[test]
 fn a_witness_stores_the_log_and_makes_the_majority_for_a_failover() {
     let cluster = Cluster::start_with("--nodes 2 --witnesses 1");
     let witness = cluster.node("db3");

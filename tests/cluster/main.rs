@@ -18,6 +18,7 @@ mod fencing;
 mod generated;
 mod gtids;
 mod half_open;
+mod hooks;
 mod large;
 mod lost_logs;
 mod managers;

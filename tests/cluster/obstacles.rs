@@ -20,6 +20,30 @@ fn a_switch_that_cannot_freeze_writes_goes_back() {
 }
 
 #[test]
+fn a_switch_names_a_long_write_and_holds_up_no_other() {
+    let cluster = Cluster::start_with("--set switch-timeout=1s");
+    let (ledger, mut app) = (Ledger::start(&cluster), cluster.app("db1"));
+    app.run("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)");
+    let id: u64 = app.value("SELECT CONNECTION_ID()");
+    let write = std::thread::spawn(move || app.try_run("/* job */ update t SET v = SLEEP(600)"));
+    cluster.wait_for_session("db1", &format!("id = {id} AND time > 2"));
+
+    let session = format!("session {id} of app@");
+    cluster.cctrl("switch --dry-run").says(&session);
+    let failure = cluster.cctrl_fails("switch", "unsuccessful");
+    assert!(
+        failure.contains(&session) && failure.contains("running UPDATE for"),
+        "{failure}"
+    );
+    assert_eq!(ledger.errors_on("db1"), 0);
+    cluster.root("db1").run(&format!("KILL {id}"));
+    assert!(write.join().unwrap().is_err());
+    cluster.cctrl("switch to db2");
+    ledger.wait_for_more(50);
+    ledger.verify(&["db1", "db2"]);
+}
+
+#[test]
 fn a_switch_to_a_stuck_replica_never_freezes_writes() {
     let cluster = Cluster::start_with("--set switch-timeout=1s");
     let ledger = Ledger::start(&cluster);

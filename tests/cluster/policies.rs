@@ -102,3 +102,59 @@ fn assert_no_failover(cluster: &Cluster, generation: u64) {
         ls.is_primary("db1") && ls.generation == generation && closed
     });
 }
+
+#[test]
+fn timed_maintenance_outlives_the_managers_and_ends_by_itself() {
+    let cluster = Cluster::start();
+    cluster.cctrl("set policy manual; set policy maintenance for 1h reason 'disks; ticket #7'");
+    for verb in ["kill", "start"] {
+        NODES
+            .iter()
+            .for_each(|node| drop(cluster.sandbox(&format!("{verb} {node} manager"))));
+    }
+    assert_eq!(cluster.ls().policy, "MAINTENANCE");
+    cluster
+        .cctrl("ls")
+        .says("MAINTENANCE[set by ")
+        .says(", until ")
+        .says("] disks; ticket #7");
+    cluster
+        .cctrl("set policy maintenance for 1s")
+        .says("and then MANUAL");
+    cluster.wait_for_ls("the time is up", |ls| ls.policy == "MANUAL");
+}
+
+#[test]
+fn dry_runs_change_nothing_and_a_failover_goes_as_explained() {
+    let cluster = Cluster::start_with("--set auto-rejoin=false");
+    cluster
+        .cctrl("datasource db2 set archive; datasource db3 set standby; ls")
+        .says("db2(slave:ONLINE:ARCHIVE , ")
+        .says("db3(standby:ONLINE, ");
+    let before = cluster.events();
+    cluster
+        .cctrl("switch --dry-run")
+        .says("would begin a switch from db1 to db3");
+    cluster
+        .cctrl("set force true; failover --dry-run")
+        .says("would begin a failover from db1 to db3");
+    assert!(
+        cluster
+            .cctrl_fails("switch to db2 --dry-run", "refused")
+            .contains("archive")
+    );
+    cluster.cctrl("explain").says("would promote db3 at once");
+    assert_eq!(cluster.events(), before);
+
+    cluster.sandbox("kill db1 database");
+    assert_eq!(cluster.wait_for_successor("db1"), "db3");
+    cluster.sandbox("start db1 database");
+    cluster.wait_for_ls("db1 waits for the operator", |ls| {
+        ls.node("db1").reasons == ["it is reachable; run `datasource db1 recover`"]
+    });
+    assert_stays("db1 is shunned", || {
+        cluster.ls().node("db1").state == "SHUNNED"
+    });
+    cluster.cctrl("recover");
+    cluster.wait_for_replica("db1");
+}

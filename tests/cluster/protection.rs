@@ -53,3 +53,30 @@ fn assert_recovers_whole(cluster: &Cluster, ledger: Ledger) {
     ledger.verify(&["db1"]);
     cluster.assert_same_data();
 }
+
+#[test]
+fn under_strict_commits_wait_for_a_majority_and_the_operator_is_asked_first() {
+    let cluster = Cluster::start_with("--set durability=strict");
+    cluster
+        .app("db1")
+        .run("CREATE TABLE t (id INT PRIMARY KEY)");
+    cluster.cctrl("set policy maintenance; replicator db2 offline");
+    for (id, node) in ["db3", "db1"].into_iter().enumerate() {
+        let offline = format!("replicator {node} offline");
+        cluster
+            .try_cctrl(&offline)
+            .exits(1)
+            .says("no commit will complete");
+        cluster.cctrl_with("-y", &offline).succeeds();
+        let commit = cluster.commit_that_waits("db1", &format!("INSERT INTO t VALUES ({id})"));
+        assert_stays("the commit waits", || {
+            !commit.is_finished() && cluster.ls().protection == "PROTECTED"
+        });
+        cluster
+            .cctrl("ls")
+            .says("ALARM: commits wait, as durability=strict asks");
+        cluster.cctrl(&format!("replicator {node} online"));
+        commit.join().unwrap().unwrap();
+    }
+    cluster.assert_same_data_on(&["db1", "db3"]);
+}

@@ -2,7 +2,7 @@
 
 use super::pattern::{self, PATTERNS, Pattern, Slot};
 use super::table::{ABSENT, Arguments};
-use super::{Action, help, one_of, scope};
+use super::{Action, help, one_of, quotes, scope};
 use scheelite_config::suggest;
 use scheelite_proto::{NodeName, ServiceName};
 use std::time::Duration;
@@ -33,7 +33,10 @@ fn build(pattern: &Pattern, words: &[&str], service: &ServiceName) -> Result<Act
     let mut given = Arguments::default();
     for (index, (slot, &word)) in pattern.slots.iter().zip(words).enumerate() {
         match slot {
-            Slot::Word(fixed) => given.long |= *fixed == "-l",
+            Slot::Word("-l") => given.long = true,
+            Slot::Word("--dry-run") => given.dry_run = true,
+            Slot::Word(_) => {}
+            Slot::Text => given.reason = Some(quotes::text(word)?),
             Slot::Host => match host(word, service) {
                 Some(host) => given.host = Some(host),
                 None => return Ok(Action::NoSuchHost(word.to_owned())),

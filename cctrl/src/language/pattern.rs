@@ -14,11 +14,14 @@ pub enum Slot {
     Tables,
     Count,
     Timeout,
+    /// One word, or several in quotes.
+    Text,
     /// All the remaining words.
     Topic,
 }
 
-const PLACEHOLDERS: [(&str, Slot); 6] = [
+const PLACEHOLDERS: [(&str, Slot); 7] = [
+    ("TEXT", Slot::Text),
     ("HOST", Slot::Host),
     ("SERVICE", Slot::Service),
     ("TABLES", Slot::Tables),
@@ -46,7 +49,7 @@ impl Slot {
             Self::Word(word) => typed.eq_ignore_ascii_case(word),
             Self::Host | Self::Service => !typed.starts_with('-'),
             Self::Count | Self::Timeout => typed.starts_with(|c: char| c.is_ascii_digit()),
-            Self::Tables | Self::Topic => true,
+            Self::Tables | Self::Text | Self::Topic => true,
         }
     }
 }
@@ -60,6 +63,7 @@ impl fmt::Display for Slot {
             Self::Tables => f.write_str("a schema or schema.table"),
             Self::Count => f.write_str("a number"),
             Self::Timeout => f.write_str("a time such as 30s"),
+            Self::Text => f.write_str("some text in quotes"),
             Self::Topic => f.write_str("a command"),
         }
     }

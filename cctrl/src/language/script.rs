@@ -1,6 +1,6 @@
 //! Text as people write it, cut into commands.
 
-use super::{Action, parse::parse};
+use super::{Action, parse::parse, quotes};
 use scheelite_proto::ServiceName;
 
 /// In bytes, without the line ending.
@@ -47,7 +47,7 @@ impl Script {
             self.lines_read += 1;
             self.check(line)?;
             let code = without_comment(line.trim_start_matches('\u{feff}'));
-            for command in code.split(';').filter(|command| !command.trim().is_empty()) {
+            for command in quotes::split(code, |c| c == ';') {
                 statements.push(self.statement(command)?);
             }
         }
@@ -70,7 +70,7 @@ impl Script {
     }
 
     fn statement(&self, command: &str) -> Result<Statement, Mistake> {
-        let words: Vec<_> = command.split_whitespace().collect();
+        let words = quotes::split(command, char::is_whitespace);
         let (line, text) = (self.lines_read, words.join(" "));
         match parse(&words, &self.service) {
             Ok(action) => Ok(Statement { line, text, action }),
@@ -86,9 +86,8 @@ impl Script {
 /// The line up to `#`, `//` or a word of two or more dashes. `--force` is no comment: dropping
 /// it silently would run a command other than the one that was meant.
 pub fn without_comment(line: &str) -> &str {
-    let separates = |c: char| c == ';' || c.is_whitespace();
     let mut offset = 0;
-    for piece in line.split_inclusive(separates) {
+    for piece in quotes::masked(line).split_inclusive(quotes::separates) {
         let word = piece.trim_end_matches(char::is_whitespace);
         let dashes = word.starts_with("--") && word.chars().all(|c| c == '-');
         let marks = [dashes.then_some(0), word.find('#'), word.find("//")];

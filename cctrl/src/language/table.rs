@@ -2,8 +2,8 @@
 
 use super::{Action, OPERATION_TIMEOUT};
 use scheelite_proto::{
-    Command, Condition, DatasourceAction as Datasource, NodeName, Policy,
-    ReplicatorAction as Replicator, Scope,
+    Command, Condition, DatasourceAction as Datasource, Designation, NodeName, Policy,
+    ReplicatorAction as Replicator, Scope, Terms,
 };
 use std::time::Duration;
 
@@ -27,7 +27,9 @@ pub struct Arguments {
     pub scope: Scope,
     pub count: Option<u32>,
     pub timeout: Option<Duration>,
+    pub reason: Option<String>,
     pub long: bool,
+    pub dry_run: bool,
     /// What `help` has to say about COMMAND.
     pub help: Option<String>,
 }
@@ -61,20 +63,41 @@ pub const FORMS: &[Form] = &[
         build: |_| send(Command::SetPolicy(Policy::Manual)),
     },
     Form {
-        usage: "set policy maintenance",
-        help: "Only watch. No role changes and nothing is repaired unless you ask.",
-        build: |_| send(Command::SetPolicy(Policy::Maintenance)),
+        usage: "set policy maintenance [for TIMEOUT] [reason TEXT]",
+        help: "Only watch. No role changes and nothing is repaired unless you ask. With a time, \
+               such as 2h, the policy before it then comes back. TEXT is a word, or stands in quotes.",
+        build: |Arguments {
+                    timeout, reason, ..
+                }| {
+            let millis = timeout.and_then(|time| time.as_millis().try_into().ok());
+            send(match (millis, reason) {
+                (None, None) => Command::SetPolicy(Policy::Maintenance),
+                (millis, reason) => Command::Maintain(Terms { millis, reason }),
+            })
+        },
     },
     Form {
-        usage: "switch [to HOST]",
+        usage: "switch [to HOST] [--dry-run]",
         help: "Move the primary role, losing nothing. Writes pause meanwhile. \
-               Without a host, the managers choose the replica.",
-        build: |given| send(Command::Switch(given.host)),
+               Without a host, the managers choose the replica. A dry run only says what it would do.",
+        build: |given| match given.dry_run {
+            true => send(Command::DrySwitch(given.host)),
+            false => send(Command::Switch(given.host)),
+        },
     },
     Form {
-        usage: "failover [to HOST]",
-        help: "Replace a FAILED primary. Without a host, the managers choose the replica.",
-        build: |given| send(Command::Failover(given.host)),
+        usage: "failover [to HOST] [--dry-run]",
+        help: "Replace a FAILED primary. Without a host, the managers choose the replica. \
+               A dry run only says what it would do.",
+        build: |given| match given.dry_run {
+            true => send(Command::DryFailover(given.host)),
+            false => send(Command::Failover(given.host)),
+        },
+    },
+    Form {
+        usage: "explain",
+        help: "Say what would happen if the primary died. If it has, say why nothing is being done.",
+        build: |_| send(Command::Explain),
     },
     Form {
         usage: "recover",
@@ -112,6 +135,26 @@ pub const FORMS: &[Form] = &[
         usage: "datasource HOST fail",
         help: "Mark it FAILED. Under the AUTOMATIC policy, a FAILED primary is replaced.",
         build: |given| datasource(given, Datasource::Fail),
+    },
+    Form {
+        usage: "datasource HOST set archive",
+        help: "Never promote it.",
+        build: |given| send(Command::Designate(given.host?, Designation::Archive, true)),
+    },
+    Form {
+        usage: "datasource HOST clear archive",
+        help: "Let it be promoted again.",
+        build: |given| send(Command::Designate(given.host?, Designation::Archive, false)),
+    },
+    Form {
+        usage: "datasource HOST set standby",
+        help: "Prefer the other replicas. It is promoted if you name it, or if they are unfit or far behind.",
+        build: |given| send(Command::Designate(given.host?, Designation::Standby, true)),
+    },
+    Form {
+        usage: "datasource HOST clear standby",
+        help: "Make it an ordinary replica again.",
+        build: |given| send(Command::Designate(given.host?, Designation::Standby, false)),
     },
     Form {
         usage: "replicator HOST online",
@@ -303,8 +346,6 @@ pub const ABSENT: &[(&[&str], &str)] = &[
             "cluster offline",
             "datasource HOST backup",
             "datasource HOST restore",
-            "datasource HOST set",
-            "datasource HOST clear",
             "rm",
         ],
         "is not in this version of Scheelite. `help` lists the commands",

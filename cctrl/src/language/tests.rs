@@ -20,6 +20,7 @@ fn example(slots: &[Slot]) -> String {
         Slot::Service => "alpha",
         Slot::Count | Slot::Timeout => "5",
         Slot::Tables => "app.t",
+        Slot::Text => "'a b'",
         Slot::Topic => "ls",
     };
     slots.iter().map(word).collect::<Vec<_>>().join(" ")
@@ -229,7 +230,7 @@ fn completion() {
         ("RE", 0, "recover replicator"),
         ("set ", 4, "policy force"),
         ("set policy ma", 11, "manual maintenance"),
-        ("switch ", 7, "to"),
+        ("switch ", 7, "to --dry-run"),
         ("switch to d", 10, "db1 db2"),
         ("datasource db2 o", 15, "online offline"),
         ("ls ", 3, "-l db1 db2 east"),
@@ -284,4 +285,35 @@ fn the_manual_has_every_command_and_flag() {
         let mentioned = |end| manual.contains(&format!("`-{name}{end}"));
         assert!(mentioned('`') || mentioned(' '), "-{name}");
     }
+}
+
+#[test]
+fn a_reason_is_read_as_it_was_typed() {
+    for (typed, reason) in [
+        ("disks", "disks"),
+        (
+            "\"Bob's ticket #7; see http://x -- now\" # it's late",
+            "Bob's ticket #7; see http://x -- now",
+        ),
+        ("'it's  \"so\"';", "it's  \"so\""),
+        ("“new\u{a0}disks”", "new\u{a0}disks"),
+    ] {
+        let terms = scheelite_proto::Terms {
+            millis: Some(7_200_000),
+            reason: Some(reason.into()),
+        };
+        assert_eq!(
+            action(&format!("set policy maintenance FOR 2h reason {typed}")),
+            Action::Send(Command::Maintain(terms))
+        );
+    }
+    for (typed, problem) in [
+        ("\"open", "lacks its closing quote"),
+        ("two words", "nothing may follow"),
+        ("''", "from 1 to 200 characters"),
+    ] {
+        let mistake = read(&format!("set policy maintenance reason {typed}")).unwrap_err();
+        assert!(mistake.problem.contains(problem), "{mistake:?}");
+    }
+    assert_eq!(read("ls # 'a\nls; ls # b'").unwrap().len(), 3);
 }

@@ -10,12 +10,16 @@ pub fn ls(view: &ServiceView) -> Value {
     let operation = view.operation.as_ref().map(|operation| {
         json!({"id": operation.id, "description": operation.description, "step": operation.step})
     });
+    let maintenance = view.maintenance.as_ref().map(|it| {
+        json!({"actor": it.actor, "since": it.since, "until": it.until, "then": it.then, "reason": it.reason})
+    });
     json!({
         "service": view.service,
         "manager": view.manager,
         "coordinator": view.coordinator,
         "stale": view.stale,
         "policy": view.policy,
+        "maintenance": maintenance,
         "protection": view.protection,
         "protection_reason": view.protection_reason,
         "generation": view.generation,
@@ -35,6 +39,8 @@ fn datasource(node: &NodeView) -> Value {
         "role": node.role,
         "state": node.state,
         "cause": node.cause,
+        "archive": node.archive,
+        "standby": node.standby,
         "since": node.since,
         "status": node.status,
         "reasons": node.reasons,

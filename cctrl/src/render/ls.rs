@@ -3,7 +3,7 @@
 use super::replicator::{properties, property_rows};
 use super::{BAD, DOUBTFUL, clock, manager_word, one_line, paint, replicator_word, seconds};
 use super::{server_state, stale_notice, state};
-use scheelite_proto::{NodeStatus, NodeView, Role, Seqno, ServiceView};
+use scheelite_proto::{NodeStatus, NodeView, Role, Seqno, ServiceView, Window};
 use textwrap::{Options, WordSplitter, core::display_width};
 
 const WIDTH: usize = 76;
@@ -42,6 +42,7 @@ fn heading(view: &ServiceView) -> Vec<String> {
         format!("COORDINATOR[{coordinator}:{policy}:{quorum}]"),
         format!("PROTECTION[{}]{reason}", state(view.protection)),
     ];
+    lines.extend(view.maintenance.as_ref().map(maintenance));
     lines.extend(view.operation.iter().map(|operation| {
         let (description, step) = (one_line(&operation.description), one_line(&operation.step));
         format!("OPERATION[{}] {description}: {step}", operation.id)
@@ -55,6 +56,22 @@ fn heading(view: &ServiceView) -> Vec<String> {
         lines.extend(agent.warnings.iter().map(caution));
     }
     lines
+}
+
+fn maintenance(window: &Window) -> String {
+    let (actor, since) = (one_line(&window.actor), clock(window.since));
+    let end = window.until.map_or_else(
+        || "with no end".to_owned(),
+        |until| format!("until {}", clock(until)),
+    );
+    let reason = window
+        .reason
+        .as_deref()
+        .map(|it| format!(" {}", one_line(it)));
+    format!(
+        "MAINTENANCE[set by {actor} at {since}, {end}]{}",
+        reason.unwrap_or_default()
+    )
 }
 
 fn datasource(view: &ServiceView, node: &NodeView, long: bool) -> String {
@@ -93,8 +110,17 @@ fn title(node: &NodeView) -> String {
         let latency = seconds(agent.latency_millis);
         format!(", progress={progress}, {kind}latency={latency}")
     });
-    let NodeView { name, role, .. } = node;
-    format!("{name}({role}:{}{cause}{position})", state(node.state))
+    let role = match node.standby {
+        true => "standby".to_owned(),
+        false => node.role.to_string(),
+    };
+    // Tungsten has this space too.
+    let archive = if node.archive { ":ARCHIVE " } else { "" };
+    format!(
+        "{}({role}:{}{cause}{archive}{position})",
+        node.name,
+        state(node.state)
+    )
 }
 
 fn components(view: &ServiceView, node: &NodeView) -> Vec<String> {

@@ -2,10 +2,11 @@
 
 use super::{check, wait};
 use crate::decide::command::{self, Objection, Plan, Then};
-use crate::decide::{Situation, errant};
+use crate::decide::{Situation, designation, errant, explain, maintenance};
 use crate::manager::{Author, Manager};
-use crate::operation::{Halt, recovery};
+use crate::operation::{Halt, calls, recovery};
 use crate::raft::RaftError;
+use scheelite_config::Durability;
 use scheelite_proto::{
     Command, CommandRequest, DatasourceAction, Failure, FailureKind, NodeName, Progress,
     ReplicatorState, Seqno, ServerState,
@@ -68,7 +69,22 @@ async fn carry_out(
         Command::Check(scope) => {
             return for_listener(listener, check::run(manager, scope, listener)).await;
         }
-        Command::SetPolicy(policy) => &|now| Ok(command::set_policy(now, *policy)),
+        Command::SetPolicy(policy) => &|now| Ok(maintenance::set_policy(now, *policy)),
+        Command::Maintain(terms) => &|now| Ok(maintenance::begin(now, terms)),
+        Command::Designate(node, what, on) => &|now| designation::designate(now, node, *what, *on),
+        Command::Explain => &|now| explain::explain(now, &manager.name),
+        Command::DrySwitch(target) => &|now| {
+            Ok(explain::rehearse(
+                now,
+                command::switch(now, target.as_ref())?,
+            ))
+        },
+        Command::DryFailover(target) => &|now| {
+            Ok(explain::rehearse(
+                now,
+                command::failover(now, target.as_ref(), request.force)?,
+            ))
+        },
         Command::Replicator(node, action) => &|now| command::replicator(now, node, *action),
         Command::Datasource(node, DatasourceAction::Welcome) => {
             &|now| errant::welcome(now, node, request.force)
@@ -92,8 +108,14 @@ async fn carry_out(
             change,
             then,
             done,
-            notes,
+            mut notes,
         } = plan(&situation)?;
+        if let (Command::DrySwitch(_), Some(primary)) =
+            (&request.command, situation.state.primary())
+        {
+            let writes = calls::long_writes(manager, &primary.name).await;
+            notes.extend(writes.map(|writes| format!("A switch would have to wait: {writes}")));
+        }
         if let Some(question) = question.filter(|_| !request.confirmed) {
             return Ok(Progress::Question(question));
         }
@@ -200,8 +222,10 @@ async fn replicator_offline(manager: &Manager, node: &NodeName) -> Result<(), Fa
         let Some(report) = now.report(member).filter(|_| !member.replicator_online) else {
             return Some(true);
         };
-        let holds_commits =
-            now.state.reign().is_some() && now.state.is_primary(member) && report.server.semi_sync;
+        let holds_commits = now.config.durability == Durability::Quorum
+            && now.state.reign().is_some()
+            && now.state.is_primary(member)
+            && report.server.semi_sync;
         Some(report.replicator == ReplicatorState::Offline && !holds_commits)
     };
     let late = format!(

@@ -30,6 +30,7 @@ pub fn service(
         manager: me.clone(),
         coordinator: coordinator.filter(|_| stale.is_none()),
         policy: state.policy,
+        maintenance: state.maintenance.as_ref().map(|it| it.window.clone()),
         protection: match state.unprotected {
             Some(_) => ProtectionState::Unprotected,
             None if started => ProtectionState::Protected,
@@ -103,6 +104,8 @@ fn node(now: &Situation, configured: &scheelite_config::Member) -> NodeView {
         role,
         state: DatasourceState::Offline,
         cause: None,
+        archive: false,
+        standby: false,
         since: Timestamp::now(),
         status: NodeStatus::Unknown,
         reasons: Vec::new(),
@@ -119,6 +122,8 @@ fn node(now: &Situation, configured: &scheelite_config::Member) -> NodeView {
         role: now.state.role(member),
         state: member.availability.state(),
         cause: member.availability.cause(),
+        archive: member.archive,
+        standby: member.standby,
         since: member.since,
         status: match member.availability {
             Availability::Shunned(_) => NodeStatus::Shunned,
@@ -138,9 +143,10 @@ fn reasons(now: &Situation, member: &Member) -> Vec<String> {
     let waits_for_operator = member.failed()
         || now.state.must_rejoin(member)
         || (member.shunned() && !member.shunned_manually());
+    let left_alone = member.shunned_manually() || (member.shunned() && !now.config.auto_rejoin);
     if reasons.is_empty()
         && waits_for_operator
-        && (now.state.policy != Policy::Automatic || member.shunned_manually())
+        && (now.state.policy != Policy::Automatic || left_alone)
         && now.state.operation.is_none()
     {
         reasons.push(format!(

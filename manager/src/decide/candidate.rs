@@ -2,7 +2,12 @@
 
 use super::{Situation, errant, health};
 use crate::state::{Availability, Member, Promotion, Purpose};
-use scheelite_proto::{NodeName, Standing, list_names};
+use scheelite_proto::{NodeName, Seqno, Standing, list_names};
+use std::cmp::Reverse;
+
+/// A candidate that trails the foremost by no more than both of these is as good as it.
+const NEAR_TRANSACTIONS: i64 = 1000;
+const NEAR_MILLIS: u64 = 1000;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Hindrance {
@@ -20,6 +25,11 @@ pub enum Hindrance {
          that with `set force true` and `failover`"
     )]
     Unfenced(NodeName),
+    #[error(
+        "the service is UNPROTECTED and the server of {0} hangs, so it may wake and go on taking \
+         writes; kill it, or accept that with `set force true` and `failover`"
+    )]
+    MayWake(NodeName),
     #[error("the primary {0} is not ready to hand over: {1}")]
     PrimaryNotReady(NodeName, String),
 }
@@ -32,8 +42,13 @@ pub fn plan_failover(
 ) -> Result<Promotion, Hindrance> {
     let candidate = choose(situation, wanted, health::replicator_willing)?;
     enough_logs(situation)?;
-    if !force && situation.state.unprotected.is_some() && situation.report(primary).is_none() {
-        return Err(Hindrance::Unfenced(primary.name.clone()));
+    if !force && situation.state.unprotected.is_some() {
+        if situation.report(primary).is_none() {
+            return Err(Hindrance::Unfenced(primary.name.clone()));
+        }
+        if health::death(situation, primary) == Some(health::Death::ServerHung) {
+            return Err(Hindrance::MayWake(primary.name.clone()));
+        }
     }
     Ok(Promotion {
         force,
@@ -95,7 +110,8 @@ pub fn enough_logs(situation: &Situation) -> Result<(), Hindrance> {
 
 type Check = fn(&Situation, &Member) -> Result<(), String>;
 
-/// Whoever is chosen is given the longest log, so the best is the one with the least to apply.
+/// Whoever is chosen is given the longest log, so what counts is how much it has to apply, and
+/// among those with little, the operator's wishes.
 fn choose<'a>(
     situation: &'a Situation,
     wanted: Option<&'a Member>,
@@ -107,31 +123,45 @@ fn choose<'a>(
             .map(|()| member)
             .map_err(|why| Hindrance::Unfit(member.name.clone(), why));
     }
-    let state = &situation.state;
-    let others = || {
-        state
-            .members
-            .iter()
-            .filter(|member| !member.witness && !state.is_primary(member))
-    };
-    let progress = |member: &&Member| {
-        situation
-            .report(member)
-            .map(|report| (report.applied_seqno(), report.stored_seqno()))
+    let fit = || replicas(situation).filter(|member| fitness(member).is_ok());
+    let applied =
+        |member| Seqno::signed(situation.report(member).and_then(|it| it.applied_seqno()));
+    let foremost = fit().map(applied).max().unwrap_or_default();
+    let rank = |member: &&'a Member| {
+        let (report, behind) = (situation.report(member), foremost - applied(member));
+        let brisk = report.is_some_and(|report| report.backlog_millis <= NEAR_MILLIS);
+        (
+            behind == 0 || (behind <= NEAR_TRANSACTIONS && brisk),
+            !member.standby,
+            Reverse((precedence(situation, member), behind)),
+            report.map(|report| report.stored_seqno()),
+        )
     };
     // Among equals `max_by_key` takes the last, and the first in `members` is wanted.
-    others()
-        .filter(|member| fitness(member).is_ok())
-        .rev()
-        .max_by_key(progress)
-        .ok_or_else(|| {
-            let reasons = others()
-                .filter_map(|member| Some(format!("{}: {}", member.name, fitness(member).err()?)));
-            Hindrance::NoCandidate(reasons.collect::<Vec<_>>().join("; "))
-        })
+    fit().rev().max_by_key(rank).ok_or_else(|| {
+        let reasons = replicas(situation)
+            .filter_map(|member| Some(format!("{}: {}", member.name, fitness(member).err()?)));
+        Hindrance::NoCandidate(reasons.collect::<Vec<_>>().join("; "))
+    })
 }
 
-fn fit(situation: &Situation, member: &Member) -> Result<(), String> {
+pub fn replicas(situation: &Situation) -> impl DoubleEndedIterator<Item = &Member> {
+    let members = situation.state.members.iter();
+    members.filter(|member| !member.witness && !situation.state.is_primary(member))
+}
+
+pub fn precedence(situation: &Situation, member: &Member) -> u8 {
+    let configured = situation.config.member(&member.name);
+    configured.map_or(u8::MAX, |it| it.precedence)
+}
+
+pub fn fit(situation: &Situation, member: &Member) -> Result<(), String> {
+    if member.archive {
+        let name = &member.name;
+        return Err(format!(
+            "it is an archive; `datasource {name} clear archive` changes that"
+        ));
+    }
     if member.witness {
         return Err("it is a witness".into());
     }

@@ -1,7 +1,7 @@
 //! What an operator's command means in a given situation.
 
 use super::candidate::{self, Hindrance};
-use super::{Situation, errant, health, primary};
+use super::{Situation, errant, health, primary, protection};
 use crate::state::{Action, Availability, Member, Proposal, Shun, Step, Task};
 use scheelite_proto::{
     DatasourceAction, Failure, FailureKind, NodeName, Policy, ReplicatorAction, list_names,
@@ -98,21 +98,12 @@ fn idle(situation: &Situation) -> Result<(), Objection> {
 }
 
 /// The nodes of a promotion are not to be changed under it.
-fn not_in_promotion(situation: &Situation, member: &Member) -> Result<(), Objection> {
+pub fn not_in_promotion(situation: &Situation, member: &Member) -> Result<(), Objection> {
     match situation.state.promotion() {
         Some(promotion) if [&promotion.from, &promotion.to].contains(&&member.name) => {
             idle(situation)
         }
         _ => Ok(()),
-    }
-}
-
-pub fn set_policy(situation: &Situation, policy: Policy) -> Plan {
-    let old = situation.state.policy;
-    Plan {
-        change: (old != policy)
-            .then(|| Action::SetPolicy(policy).saying(format!("SET POLICY: {old} => {policy}"))),
-        ..Plan::nothing_to_do(format!("policy mode is now {policy}"))
     }
 }
 
@@ -139,7 +130,9 @@ pub fn replicator(situation: &Situation, node: &NodeName, action: ReplicatorActi
         if online { "ONLINE" } else { "OFFLINE" }
     );
     Ok(Plan {
-        question: None,
+        question: (!online && protection::would_stall(situation, member)).then(|| format!(
+            "With durability=strict, no commit will complete until the replicator of {node} is online again."
+        )),
         change: (restart || member.replicator_online != online)
             .then(|| change.saying(format!("the replicator of {node} is {verb}"))),
         then: if online {

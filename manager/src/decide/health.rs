@@ -8,6 +8,7 @@ use scheelite_proto::{AgentReport, Policy, ReplicatorState, ServerState, Standin
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Death {
     ServerStopped,
+    ServerHung,
     HostSilent,
 }
 
@@ -17,6 +18,7 @@ impl Death {
         let name = situation.qualified(&member.name);
         match self {
             Self::ServerStopped => format!("DATASERVER '{name}' STOPPED"),
+            Self::ServerHung => format!("DATASERVER '{name}' HUNG"),
             Self::HostSilent => format!("AGENT '{name}' SILENT"),
         }
     }
@@ -24,6 +26,7 @@ impl Death {
     pub fn sentence(self, member: &Member) -> String {
         match self {
             Self::ServerStopped => format!("the server of {} has stopped", member.name),
+            Self::ServerHung => format!("the server of {} hangs", member.name),
             Self::HostSilent => format!(
                 "a majority of managers no longer hear the agent of {}",
                 member.name
@@ -34,9 +37,11 @@ impl Death {
 
 pub fn death(situation: &Situation, member: &Member) -> Option<Death> {
     match situation.report(member) {
-        Some(report) => {
-            (report.server.state == ServerState::Stopped).then_some(Death::ServerStopped)
-        }
+        Some(report) => match report.server.state {
+            ServerState::Stopped => Some(Death::ServerStopped),
+            ServerState::Hung => Some(Death::ServerHung),
+            _ => None,
+        },
         None => situation
             .seen
             .silent

@@ -89,7 +89,7 @@ pub fn fault(situation: &Situation, primary: &Member) -> Option<String> {
     })
 }
 
-fn replace(situation: &Situation, primary: &Member) -> Result<Promotion, String> {
+pub fn replace(situation: &Situation, primary: &Member) -> Result<Promotion, String> {
     match situation.state.policy {
         Policy::Automatic if primary.shunned() => {
             Err("it is shunned; run `failover` or `recover`".into())

@@ -2,7 +2,8 @@
 
 use super::{Errand, Situation, Verdict, health};
 use crate::state::{Action, Member};
-use scheelite_proto::{AgentReport, Policy, ReplicatorState, ServerState, Standing, list_names};
+use scheelite_config::Durability;
+use scheelite_proto::{AgentReport, Policy, ReplicatorState, Standing, list_names};
 
 /// Nothing happens while the primary's agent is not heard: its crash never lowers protection.
 pub fn tell_the_truth(situation: &Situation, primary: &Member, verdict: &mut Verdict) {
@@ -10,17 +11,23 @@ pub fn tell_the_truth(situation: &Situation, primary: &Member, verdict: &mut Ver
     let (Some(reign), Some(report)) = (state.reign(), situation.report(primary)) else {
         return;
     };
-    if report.standing == Standing::Unadmitted || report.server.state == ServerState::Stopped {
+    if report.standing == Standing::Unadmitted || health::death(situation, primary).is_some() {
         return;
     }
     let current = state.unprotected.as_ref();
     let released = current.is_some_and(|it| it.releases_commits);
     let flowing = health::commits_can_flow(state, report);
-    let wanted = match (
-        why_commits_cannot_wait(situation, primary, report),
-        report.server.findings.first(),
-    ) {
+    let strict = situation.config.durability == Durability::Strict;
+    let mut hindrance = why_commits_cannot_wait(situation, primary, report);
+    if let Some(reason) = hindrance.take_if(|_| strict) {
+        (verdict.alarms).push(format!("commits wait, as durability=strict asks: {reason}"));
+    }
+    let wanted = match (hindrance, report.server.findings.first()) {
         (Some(reason), _) => (reason, true),
+        (None, _) if released && strict => (
+            "commits went unreplicated before durability became strict".into(),
+            false,
+        ),
         (None, _) if released && !flowing => return,
         (None, Some(finding)) => (format!("on the primary {}, {finding}", primary.name), false),
         (None, None) => {
@@ -87,6 +94,15 @@ fn why_commits_cannot_wait(
         );
         format!("too few logs follow the primary (missing: {absent})")
     })
+}
+
+/// Under `strict`: commits complete now, and would not with this replicator offline.
+pub fn would_stall(situation: &Situation, member: &Member) -> bool {
+    let state = &situation.state;
+    let counts = |it: &&Member| !given_up_on(situation, it) && situation.report(it).is_some();
+    let logs = state.members.iter().filter(counts).count();
+    let needed = state.is_primary(member) || (counts(&member) && logs == state.majority());
+    situation.config.durability == Durability::Strict && member.replicator_online && needed
 }
 
 /// It is known that this node will not be storing the log soon.

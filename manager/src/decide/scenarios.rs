@@ -2,7 +2,7 @@
 //! that happens, and the indented lines after it are what the managers then do and say.
 
 use super::command::{self, Objection, Plan};
-use super::{Errand, Situation, decide, errant, seal};
+use super::{Errand, Situation, decide, designation, errant, explain, maintenance, seal};
 use crate::observe::Observations;
 use crate::raft::Machine;
 use crate::state::{Action, Change, Proposal, State};
@@ -139,6 +139,18 @@ impl World {
             ["answers", answers @ ..] => self.judge(answers),
             ["promotion", "succeeds"] => self.finish_promotion(),
             ["operation", "fails"] => self.commit(Action::Finish { success: false }.saying("")),
+            ["configure", lines @ ..] => {
+                let text = format!("{CONFIG}\n{}", lines.join("\n"));
+                self.config = Arc::new(Config::parse("test.ini".as_ref(), &text, "db2").unwrap());
+            }
+            ["time", "passes"] => {
+                let expiring = self
+                    .state
+                    .maintenance
+                    .as_ref()
+                    .filter(|it| it.window.until.is_some());
+                self.seen.maintenance_over = expiring.map(|it| it.revision);
+            }
             ["starved"] => self.seen.starved = true,
             ["fed"] => self.seen.starved = false,
             [name, facts @ ..] => facts
@@ -164,6 +176,7 @@ impl World {
                 Errand::Open(node, generation, _) => {
                     format!("errand: open {node} in generation {generation}")
                 }
+                Errand::Alarm(event) => format!("errand: pass on `{}`", event.text),
                 Errand::Protect(node, _, grant) => format!("errand: end grant {grant} on {node}"),
             }));
         self.said.extend(
@@ -187,6 +200,8 @@ impl World {
             "stopped" => report.server.state = ServerState::Stopped,
             "refusing" => report.server.state = ServerState::Refusing,
             "unresponsive" => report.server.state = ServerState::Unresponsive,
+            "hung" => report.server.state = ServerState::Hung,
+            "backlog" => report.backlog_millis = value.parse().unwrap(),
             "booted" => report.server = healthy_report().server,
             "connecting" => report.replicator = ReplicatorState::Synchronizing,
             "writable" => report.server.writable = true,
@@ -222,7 +237,7 @@ impl World {
     fn command(&mut self, words: &[&str]) {
         let now = self.situation();
         let planned = match *words {
-            ["set", "policy", policy] => Ok(command::set_policy(
+            ["set", "policy", policy] => Ok(maintenance::set_policy(
                 &now,
                 serde_json::from_value(policy.to_uppercase().into()).unwrap(),
             )),
@@ -243,6 +258,16 @@ impl World {
                     .unwrap();
                 command::datasource(&now, &node(name), action)
             }
+            ["maintain", "for", millis, reason] => {
+                let (millis, reason) = (millis.parse().ok(), Some(reason.into()));
+                Ok(maintenance::begin(&now, &Terms { millis, reason }))
+            }
+            ["datasource", name, verb, what] => {
+                let what = serde_json::from_value(what.to_uppercase().into()).unwrap();
+                designation::designate(&now, &node(name), what, verb == "set")
+            }
+            ["explain"] => explain::explain(&now, &node("db2")),
+            ["dry", "switch"] => command::switch(&now, None).map(|it| explain::rehearse(&now, it)),
             ["recover"] => command::recover(&now, None),
             ["switch"] => command::switch(&now, None),
             ["switch", "to", name] => command::switch(&now, Some(&node(name))),
@@ -265,7 +290,7 @@ impl World {
                     .extend(question.map(|question| format!("question: {question}")));
                 match change {
                     Some(change) => self.commit(change),
-                    None => self.said.push(format!("done: {done}")),
+                    None => (self.said).extend(done.lines().map(|line| format!("done: {line}"))),
                 }
                 self.said
                     .extend(notes.iter().map(|note| format!("note: {note}")));

@@ -7,7 +7,7 @@ use crate::state::State;
 use futures::{StreamExt, future::join_all};
 use scheelite_config::Config;
 use scheelite_proto::grpc::{FromWire, IntoWire, explain, pb};
-use scheelite_proto::{AgentReport, NodeName};
+use scheelite_proto::{AgentReport, NodeName, Timestamp};
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -54,7 +54,10 @@ impl Observer {
         let state = self.state.borrow().clone();
         let mut tracker = self.tracker.lock().unwrap_or_else(PoisonError::into_inner);
         news(&mut tracker);
-        publish(&self.observations, Arc::new(tracker.observe(&state)));
+        publish(
+            &self.observations,
+            Arc::new(tracker.observe(&state, Timestamp::now())),
+        );
         publish(&self.opinion, tracker.opinion());
     }
 }

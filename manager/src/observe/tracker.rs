@@ -3,7 +3,9 @@
 use super::Observations;
 use crate::decide::health;
 use crate::state::{Finished, Purpose, State};
-use scheelite_proto::{AgentReport, Generation, NodeName, OperationId, ServerState, majority};
+use scheelite_proto::{
+    AgentReport, Generation, NodeName, OperationId, Revision, ServerState, Timestamp, majority,
+};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -24,6 +26,8 @@ pub struct Tracker {
     starving: Option<(Generation, Duration)>,
     /// When the newest operation was first seen to have failed.
     failure: Option<(OperationId, Duration)>,
+    /// When the MAINTENANCE that this revision set will be over.
+    maintenance_end: Option<(Revision, Duration)>,
 }
 
 impl Tracker {
@@ -38,6 +42,7 @@ impl Tracker {
             opinions: BTreeMap::new(),
             starving: None,
             failure: None,
+            maintenance_end: None,
         }
     }
 
@@ -72,7 +77,7 @@ impl Tracker {
         self.members.iter().filter(silent).cloned().collect()
     }
 
-    pub fn observe(&mut self, state: &State) -> Observations {
+    pub fn observe(&mut self, state: &State, clock: Timestamp) -> Observations {
         let own = self.opinion();
         self.reports.retain(|node, _| !own.contains(node));
         self.opinions
@@ -101,7 +106,21 @@ impl Tracker {
             managers: self.opinions.keys().chain([&self.me]).cloned().collect(),
             promotion_cooling,
             recovery_cooling,
+            maintenance_over: self.maintenance_over(state, clock),
         }
+    }
+
+    /// The wall clock is read once, to learn what is left, so setting it later changes nothing.
+    fn maintenance_over(&mut self, state: &State, clock: Timestamp) -> Option<Revision> {
+        let maintenance = state.maintenance.as_ref()?;
+        let window = &maintenance.window;
+        let left = window
+            .until?
+            .millis_since(Timestamp(clock.0.max(window.since.0)));
+        let end = self.now.saturating_add(Duration::from_millis(left));
+        let (revision, end) = since(self.maintenance_end, maintenance.revision, end);
+        self.maintenance_end = Some((revision, end));
+        (self.now >= end).then_some(revision)
     }
 
     fn starved(&mut self, state: &State) -> bool {
@@ -170,7 +189,7 @@ mod tests {
 
     fn db1_silent(tracker: &mut Tracker) -> bool {
         tracker
-            .observe(&State::default())
+            .observe(&State::default(), Timestamp(0))
             .silent
             .contains(&node("db1"))
     }
@@ -218,6 +237,28 @@ mod tests {
             [0, 2, 4, 32]
         );
         assert_eq!(pause(Purpose::Switch, 5), 0);
+    }
+
+    #[test]
+    fn maintenance_ends_on_time_whatever_the_clock_is_set_to_meanwhile() {
+        let (revision, mut tracker) = (Revision(7), tracker());
+        let window = scheelite_proto::Window {
+            actor: "dba".into(),
+            since: Timestamp(10_000),
+            until: Some(Timestamp(70_000)),
+            then: scheelite_proto::Policy::Manual,
+            reason: None,
+        };
+        let state = State {
+            maintenance: Some(crate::state::Maintenance { revision, window }),
+            ..State::default()
+        };
+        // This manager starts with 40 of the 60 seconds left.
+        let over = [(0, 30_000), (39, 9_000_000), (1, 0)].map(|(seconds, clock)| {
+            tracker.advance(Duration::from_secs(seconds));
+            tracker.observe(&state, Timestamp(clock)).maintenance_over
+        });
+        assert_eq!(over, [None, None, Some(revision)]);
     }
 
     #[test]

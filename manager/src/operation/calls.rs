@@ -143,3 +143,12 @@ pub async fn while_advancing<T, Progress: PartialEq>(
 fn timed_out(limit: Duration, what: &str) -> Halt {
     Halt::Failed(format!("timed out after {limit:?} {what}"))
 }
+
+/// What a freeze of `node` would have to wait for. None also if it does not say, which the freeze
+/// itself will then meet.
+pub async fn long_writes(manager: &Manager, node: &NodeName) -> Option<String> {
+    let call = ask!(manager, node, find_long_writes, pb::Empty {});
+    let answer = within(Duration::from_secs(2), "listing its writes", call).await;
+    let found = answer.ok()?.descriptions;
+    (!found.is_empty()).then(|| format!("on {node}, {}", found.join(", and ")))
+}

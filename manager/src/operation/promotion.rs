@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 const CLOSE_BEHIND: Duration = Duration::from_millis(500);
 /// A candidate that applies no faster than the primary writes is never that close.
 const CATCH_UP_ROUNDS: usize = 10;
+const LOOK_AGAIN: Duration = Duration::from_millis(250);
 const OPEN_LIMIT: Duration = Duration::from_secs(30);
 
 pub async fn take_step(
@@ -49,6 +50,15 @@ pub async fn take_step(
 async fn catch_up(turn: &Turn<'_>, Promotion { from, to, .. }: &Promotion) -> Result<(), Halt> {
     let manager = turn.manager;
     let limit = manager.config.switch_timeout;
+    // A freeze would hold up every other write for as long as it waited for these.
+    let waiting_since = Instant::now();
+    while let Some(writes) = calls::long_writes(manager, from).await {
+        if waiting_since.elapsed() >= limit {
+            let way_out = "wait for that to end, or KILL it; no write was held up";
+            return Err(Halt::Failed(format!("{writes}; {way_out}")));
+        }
+        tokio::time::sleep(LOOK_AGAIN).await;
+    }
     let applied = |now: &Situation| {
         now.seen
             .reports
@@ -83,7 +93,14 @@ async fn freeze(turn: &Turn<'_>, Promotion { from, to, .. }: &Promotion) -> Resu
         ask!(manager, from, freeze, directive(&turn.began.state)),
     );
     let what = format!("making {from} read-only; a long write or a table lock may be in the way");
-    let last = within(limit, &what, frozen).await?.seqno.map(Seqno);
+    let last = match within(limit, &what, frozen).await {
+        Err(Halt::Failed(why)) => {
+            let writes = calls::long_writes(manager, from).await;
+            let reasons: Vec<_> = [why].into_iter().chain(writes).collect();
+            return Err(Halt::Failed(reasons.join("; ")));
+        }
+        frozen => frozen?.seqno.map(Seqno),
+    };
 
     let applied = while_alive(manager, to, calls::await_applied(manager, to, last));
     let what = format!("waiting for {to} to apply the last writes");

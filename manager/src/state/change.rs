@@ -4,13 +4,13 @@
 //! So the policy, the generation and the grant that a decision saw are checked when it commits.
 
 use super::{
-    Availability, Finished, Member, Operation, Promotion, Purpose, Shun, State, Step, Task,
-    Unprotected,
+    Availability, Finished, Maintenance, Member, Operation, Promotion, Purpose, Shun, State, Step,
+    Task, Unprotected,
 };
 use crate::raft::Machine;
 use scheelite_proto::{
-    Admission, AgentId, BinlogPosition, Errant, Event, Generation, Link, NodeName, Policy, Reign,
-    Revision, Seqno, Timestamp,
+    Admission, AgentId, BinlogPosition, Designation, Errant, Event, Generation, Link, NodeName,
+    Policy, Reign, Revision, Seqno, Terms, Timestamp, Window,
 };
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +49,20 @@ pub enum Action {
         agent: AgentId,
     },
     SetPolicy(Policy),
+    Maintain(Terms),
+    Designate {
+        node: NodeName,
+        designation: Designation,
+        on: bool,
+    },
+    /// Its text is an agent's.
+    Notice {
+        node: NodeName,
+        id: u64,
+    },
+    PassedOn {
+        alarm: u64,
+    },
     SetReplicator {
         node: NodeName,
         online: bool,
@@ -111,11 +125,9 @@ pub struct Conflict;
 
 impl Action {
     pub fn saying(self, text: impl Into<String>) -> Proposal {
-        let mut text = text.into();
-        text.truncate(text.floor_char_boundary(LONGEST_TEXT));
         Proposal {
             action: self,
-            text,
+            text: shortened(text.into()),
             alarm: false,
         }
     }
@@ -126,6 +138,11 @@ impl Action {
             ..self.saying(text)
         }
     }
+}
+
+fn shortened(mut text: String) -> String {
+    text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+    text
 }
 
 impl Machine for State {
@@ -162,7 +179,19 @@ impl State {
         match change.proposal.action.clone() {
             Action::Found { members, primary } => self.found(members, &primary, change),
             Action::Admit { node, agent } => self.admit(&node, agent),
-            Action::SetPolicy(policy) => self.policy = policy,
+            Action::SetPolicy(Policy::Maintenance) => self.maintain(Terms::default(), change),
+            Action::SetPolicy(policy) => (self.policy, self.maintenance) = (policy, None),
+            Action::Maintain(terms) => self.maintain(terms, change),
+            Action::Designate {
+                node,
+                designation,
+                on,
+            } => self.edit(&node, |member| match designation {
+                Designation::Archive => member.archive = on,
+                Designation::Standby => member.standby = on,
+            }),
+            Action::Notice { node, id } => self.edit(&node, |member| member.noticed = Some(id)),
+            Action::PassedOn { alarm } => self.alarms_passed_on = alarm,
             Action::SetReplicator {
                 node,
                 online,
@@ -203,6 +232,19 @@ impl State {
         }
     }
 
+    fn maintain(&mut self, Terms { millis, reason }: Terms, change: &Change) {
+        let window = Window {
+            actor: change.actor.clone(),
+            since: change.time,
+            until: millis.map(|millis| Timestamp(change.time.0.saturating_add(millis))),
+            then: self.policy_after_maintenance(),
+            reason: reason.map(shortened),
+        };
+        let revision = self.revision;
+        (self.policy, self.maintenance) =
+            (Policy::Maintenance, Some(Maintenance { revision, window }));
+    }
+
     fn promotion_mut(&mut self) -> Option<&mut Promotion> {
         match &mut self.operation.as_mut()?.task {
             Task::Promotion(promotion) => Some(promotion),
@@ -226,6 +268,9 @@ impl State {
             obstacle: None,
             errant: None,
             accepted: None,
+            archive: false,
+            standby: false,
+            noticed: None,
         };
         self.members = founders.into_iter().map(member).collect();
         self.generation = Generation(1);
@@ -317,6 +362,7 @@ impl State {
         }
         self.unprotected = None;
         self.edit(&to, |member| {
+            member.standby = false;
             member.set_availability(Availability::Online, now)
         });
         let shun = if purpose == Purpose::Switch {

@@ -1,6 +1,8 @@
 //! One member, as Raft records it.
 
-use scheelite_proto::{Admission, DatasourceState, Errant, Generation, NodeName, Timestamp};
+use scheelite_proto::{
+    Admission, DatasourceState, Designation, Errant, Generation, NodeName, Timestamp,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +22,10 @@ pub struct Member {
     pub errant: Option<Errant>,
     /// The id of the errant writes that were last accepted.
     pub accepted: Option<u64>,
+    pub archive: bool,
+    pub standby: bool,
+    /// The id of its agent's last notice that is in the audit log.
+    pub noticed: Option<u64>,
 }
 
 /// The datasource's state, with its cause.
@@ -70,6 +76,13 @@ impl Member {
 
     pub fn failed(&self) -> bool {
         matches!(self.availability, Availability::Failed { .. })
+    }
+
+    pub fn is(&self, designation: Designation) -> bool {
+        match designation {
+            Designation::Archive => self.archive,
+            Designation::Standby => self.standby,
+        }
     }
 
     pub fn has_not_accepted(&self, errant: &Errant) -> bool {

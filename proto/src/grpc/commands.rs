@@ -40,6 +40,19 @@ fn encode_command(command: Command) -> Kind {
         Command::Failover(node) => Kind::Failover(pb::Target {
             node: node.into_wire(),
         }),
+        Command::DrySwitch(node) => Kind::DrySwitch(pb::Target {
+            node: node.into_wire(),
+        }),
+        Command::DryFailover(node) => Kind::DryFailover(pb::Target {
+            node: node.into_wire(),
+        }),
+        Command::Explain => Kind::Explain(pb::Empty {}),
+        Command::Maintain(terms) => Kind::Maintain(terms.into_wire()),
+        Command::Designate(node, designation, on) => Kind::Designate(pb::DesignateCommand {
+            node: node.into_wire(),
+            designation: designation.into_wire(),
+            on,
+        }),
         Command::Heartbeat => Kind::Heartbeat(pb::Empty {}),
         Command::Check(scope) => Kind::Check(scope.into_wire()),
         Command::Wait(condition, timeout) => Kind::Wait(pb::Wait {
@@ -66,6 +79,15 @@ fn decode_command(kind: Kind) -> Result<Command, WireError> {
         Kind::Recover(_) => Command::Recover,
         Kind::Switch(target) => Command::Switch(FromWire::from_wire(target.node)?),
         Kind::Failover(target) => Command::Failover(FromWire::from_wire(target.node)?),
+        Kind::DrySwitch(target) => Command::DrySwitch(FromWire::from_wire(target.node)?),
+        Kind::DryFailover(target) => Command::DryFailover(FromWire::from_wire(target.node)?),
+        Kind::Explain(_) => Command::Explain,
+        Kind::Maintain(terms) => Command::Maintain(FromWire::from_wire(terms)?),
+        Kind::Designate(wire) => Command::Designate(
+            wire.node.parse()?,
+            FromWire::from_wire(wire.designation)?,
+            wire.on,
+        ),
         Kind::Heartbeat(_) => Command::Heartbeat,
         Kind::Check(scope) => Command::Check(FromWire::from_wire(scope)?),
         Kind::Wait(wire) => {
@@ -115,6 +137,14 @@ mod tests {
             Command::Recover,
             Command::Switch(None),
             Command::Failover(Some(node())),
+            Command::DrySwitch(Some(node())),
+            Command::DryFailover(None),
+            Command::Explain,
+            Command::Designate(node(), crate::Designation::Standby, true),
+            Command::Maintain(crate::Terms {
+                millis: Some(5),
+                reason: None,
+            }),
             Command::Heartbeat,
             Command::Check(crate::Scope::default()),
             Command::Wait(Condition::CaughtUp(node()), Duration::from_millis(1500)),

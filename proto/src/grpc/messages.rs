@@ -32,7 +32,7 @@ structs! {
     AgentReport {
         agent, revision, sealed, given_up, standing, replicator, log_fault, apply_fault,
         first_stored, last_stored, committed, applied, latency_millis, upstream, followers, server,
-        stopping, uptime_millis, errant, warnings
+        stopping, uptime_millis, errant, warnings, backlog_millis, notice
     }
     CommandRequest { command, actor, force, confirmed }
     Directive { revision, generation, history, policy, members, grant, writes_allowed }
@@ -45,8 +45,10 @@ structs! {
     Link { seqno, generation, source, position }
     Mark { id, seqno, rows, after, through, bookmark }
     NodeView {
-        name, role, state, cause, since, status, reasons, manager_address, manager_online, agent
+        name, role, state, cause, since, status, reasons, manager_address, manager_online, agent,
+        archive, standby
     }
+    Notice { id, text }
     OperationView { id, description, step }
     Reign { generation, primary, epoch, start, end }
     RejoinAnswer { obstacle }
@@ -55,14 +57,17 @@ structs! {
     ServerReport { state, error, incarnation, writable, semi_sync, findings, opened }
     ServiceView {
         service, manager, coordinator, stale, policy, protection, protection_reason, generation,
-        epoch, primary, operation, alarms, nodes
+        epoch, primary, operation, alarms, nodes, maintenance
     }
     TableName { schema, table }
+    Terms { millis, reason }
+    Window { actor, since, until, then, reason }
 }
 
 enums! {
     DatasourceAction { Online, Offline, Shun, Welcome, Recover, Fail }
     DatasourceState { Online, Offline, Failed, Shunned }
+    Designation { Archive, Standby }
     FailureKind { UnknownHost, Refused, Busy, NoMajority, TimedOut, Unsuccessful }
     NodeStatus { Ok, Warn, Diminished, Critical, Shunned, Unknown }
     Policy { Automatic, Manual, Maintenance }
@@ -70,6 +75,6 @@ enums! {
     ReplicatorAction { Online, Offline, Restart }
     ReplicatorState { Start, Synchronizing, Online, GoingOffline, Offline, Error }
     Role { Primary, Replica, Witness }
-    ServerState { Unknown, Online, Stopped, Refusing, Unresponsive }
+    ServerState { Unknown, Online, Stopped, Refusing, Unresponsive, Hung }
     Standing { Unadmitted, Refilling, Whole }
 }

@@ -2,6 +2,7 @@
 
 use super::dialect::{self, Dialect, mariadb, mysql};
 use super::preflight::{self, Settings};
+use super::silence::Silence;
 use super::{Facts, Server, process};
 use crate::store::{ServerFiles, Store};
 use crate::trouble::{Result, Trouble};
@@ -13,7 +14,6 @@ use std::time::{Duration, Instant};
 use tokio::time::timeout;
 
 const INTERVAL: Duration = Duration::from_millis(250);
-const PROBE_LIMIT: Duration = Duration::from_secs(3);
 /// A dying server resets a connection or two before its port refuses them.
 const TRIES: usize = 4;
 /// The server takes a moment to notice that an earlier dump of ours has gone.
@@ -43,18 +43,21 @@ impl From<Error> for Setback {
 }
 
 /// Ends only to refuse a server that has never been part of the service and is unfit for it.
-pub async fn run(server: &Server, store: &Store) -> Result<Infallible> {
-    let mut contact = None;
+pub async fn run(server: &Server, store: &Store, hang_timeout: Duration) -> Result<Infallible> {
+    let (mut contact, mut silence) = (None, Silence::new(hang_timeout));
     let mut vetted = store.fence.borrow().sealed() > Generation(0);
     loop {
         let began = Instant::now();
-        let outcome = probe_patiently(server, store, &mut contact).await;
+        let (limit, mut answered) = (silence.probe_limit(), false);
+        let outcome = probe_patiently(server, store, &mut contact, limit, &mut answered).await;
+        let silent = !answered && matches!(outcome, Err(Setback::Silent));
+        silence.note(silent.then_some(limit));
         if !vetted {
             vetted = vet(server, &outcome).await?;
         }
         let facts = match outcome {
             Ok((facts, _)) => facts,
-            Err(setback) => diagnose(&setback),
+            Err(setback) => diagnose(&setback, &silence),
         };
         server.facts.send_if_modified(|known| {
             if known.report.state != facts.report.state {
@@ -64,18 +67,23 @@ pub async fn run(server: &Server, store: &Store) -> Result<Infallible> {
             std::mem::replace(known, facts) != *known
         });
         server.probed.send_replace(Some(began));
-        let _ = timeout(INTERVAL, server.probe_now.notified()).await;
+        if !silent {
+            let _ = timeout(INTERVAL, server.probe_now.notified()).await;
+        }
     }
 }
 
+/// Sets `answered` if a new connection got an answer, even though the probe may not have ended.
 async fn probe_patiently(
     server: &Server,
     store: &Store,
     contact: &mut Option<Contact>,
+    limit: Duration,
+    answered: &mut bool,
 ) -> Result<(Facts, Settings), Setback> {
     let mut tries = 0;
     loop {
-        let outcome = timeout(PROBE_LIMIT, probe(server, store, contact)).await;
+        let outcome = timeout(limit, probe(server, store, contact, answered)).await;
         let outcome = outcome.unwrap_or(Err(Setback::Silent));
         let Err(setback) = &outcome else {
             return outcome;
@@ -93,10 +101,15 @@ async fn probe(
     server: &Server,
     store: &Store,
     contact: &mut Option<Contact>,
+    answered: &mut bool,
 ) -> Result<(Facts, Settings), Setback> {
     let contact = match contact {
         Some(contact) => contact,
-        None => contact.insert(make_contact(server, store).await?),
+        None => {
+            let conn = server.connect_as_it_is().await?;
+            *answered = true;
+            contact.insert(make_contact(conn, store).await?)
+        }
     };
     let family = Dialect::of(&contact.conn);
     let settings = read_settings(&mut contact.conn).await?;
@@ -147,8 +160,7 @@ async fn probe(
     Ok((facts, settings))
 }
 
-async fn make_contact(server: &Server, store: &Store) -> Result<Contact, Setback> {
-    let mut conn = server.connect_as_it_is().await?;
+async fn make_contact(mut conn: Conn, store: &Store) -> Result<Contact, Setback> {
     let version: Option<String> = conn.query_first("SELECT @@version").await?;
     if let Some(why) = preflight::unsupported(&version.unwrap_or_default(), conn.server_version()) {
         return Err(Setback::Unsupported(why));
@@ -282,7 +294,7 @@ fn is_refusal(error: &Error) -> bool {
     }
 }
 
-fn diagnose(setback: &Setback) -> Facts {
+fn diagnose(setback: &Setback, silence: &Silence) -> Facts {
     let (state, error) = match setback {
         Setback::Sql(Error::Server(error)) => (ServerState::Refusing, error.to_string()),
         Setback::Sql(error) if is_refusal(error) => {
@@ -290,10 +302,7 @@ fn diagnose(setback: &Setback) -> Facts {
         }
         Setback::Sql(error) => (ServerState::Unresponsive, error.to_string()),
         Setback::Unsupported(why) => (ServerState::Refusing, why.clone()),
-        Setback::Silent => (
-            ServerState::Unresponsive,
-            format!("no answer in {PROBE_LIMIT:?}"),
-        ),
+        Setback::Silent => silence.diagnosis(),
     };
     let report = ServerReport {
         state,

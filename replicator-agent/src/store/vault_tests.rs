@@ -5,6 +5,8 @@ use tempfile::TempDir;
 
 fn open(dir: &TempDir) -> Result<Vault> {
     let member = Member {
+        precedence: 99,
+        hooks: Default::default(),
         name: node("db3"),
         manager_address: String::new(),
         agent_address: String::new(),

@@ -1,0 +1,48 @@
+//! `datasource H set archive` and its kin.
+
+use super::Situation;
+use super::command::{self, Objection, Plan};
+use crate::state::Action;
+use scheelite_proto::{Designation, FailureKind, NodeName};
+
+pub fn designate(
+    situation: &Situation,
+    node: &NodeName,
+    designation: Designation,
+    on: bool,
+) -> Result<Plan, Objection> {
+    let member = command::member(situation, node)?;
+    let done = match on {
+        true => format!("DataSource '{node}' is now {designation}"),
+        false => format!("DataSource '{node}' is not {designation}"),
+    };
+    if member.is(designation) == on {
+        return Ok(Plan {
+            done,
+            ..Plan::default()
+        });
+    }
+    command::not_in_promotion(situation, member)?;
+    if on && (member.witness || situation.state.is_primary(member)) {
+        let is = if member.witness {
+            "a witness"
+        } else {
+            "the primary"
+        };
+        let message = format!("{node} is {is}, and only a replica can be {designation}");
+        return Err(Objection::Final(FailureKind::Refused.because(message)));
+    }
+    let node = node.clone();
+    Ok(Plan {
+        change: Some(
+            Action::Designate {
+                node,
+                designation,
+                on,
+            }
+            .saying(&done),
+        ),
+        done,
+        ..Plan::default()
+    })
+}

@@ -1,0 +1,95 @@
+//! Commands that say what would happen, and change nothing.
+
+use super::command::{self, Objection, Plan};
+use super::{Situation, candidate, decide, health, primary};
+use crate::state::{Action, Member, Task};
+use scheelite_proto::{NodeName, Policy, Seqno};
+
+/// Keeps a command's refusals, and turns what it would do into its answer.
+pub fn rehearse(situation: &Situation, plan: Plan) -> Plan {
+    let Some(Action::Begin(Task::Promotion(promotion))) = plan.change.map(|it| it.action) else {
+        return say([plan.done]);
+    };
+    let task = Task::Promotion(promotion.clone());
+    let mut lines = vec![format!("DRY RUN: this would begin a {task}")];
+    lines.extend(plan.question.map(|it| format!("It would warn: {it}")));
+    lines.extend(candidates(situation));
+    say(lines)
+}
+
+pub fn explain(situation: &Situation, me: &NodeName) -> Result<Plan, Objection> {
+    let (state, primary) = (&situation.state, command::current_primary(situation)?);
+    let name = &primary.name;
+    let mut lines = Vec::new();
+    if let Some(running) = &state.operation {
+        let (id, task) = (running.id, &running.task);
+        lines.push(format!(
+            "Operation {id} is running: {task}, {}",
+            task.activity()
+        ));
+    }
+    let alarms = decide(situation, me).alarms;
+    lines.extend(alarms.iter().map(|alarm| format!("ALARM: {alarm}")));
+    if !state.appointing() && primary::fault(situation, primary).is_none() {
+        let plan = candidate::plan_failover(situation, primary, None, false);
+        let outcome = primary::replace(situation, primary).map_or_else(
+            |why| format!("there would be no failover: {why}"),
+            |promotion| format!("the managers would promote {} at once", promotion.to),
+        );
+        lines.push(format!("If the server of {name} died now, {outcome}"));
+        if let Some(promotion) = plan.ok().filter(|_| state.policy != Policy::Automatic) {
+            lines.push(format!("`failover` would choose {}", promotion.to));
+        }
+        lines.push(format!(
+            "If its whole host were lost, {}",
+            host_lost(situation, primary)
+        ));
+    }
+    lines.extend(candidates(situation));
+    Ok(say(lines))
+}
+
+fn host_lost(situation: &Situation, primary: &Member) -> String {
+    let mut seen = (*situation.seen).clone();
+    seen.reports.remove(&primary.name);
+    seen.managers.remove(&primary.name);
+    let (left, needed) = (seen.managers.len(), situation.state.majority());
+    if left < needed {
+        return format!(
+            "there would be no failover: it takes {needed} managers, and {left} would be left"
+        );
+    }
+    let seen = seen.into();
+    let without = Situation {
+        seen,
+        ..situation.clone()
+    };
+    let silence = humantime::format_duration(situation.config.silence_timeout);
+    primary::replace(&without, primary).map_or_else(
+        |why| format!("there would be no failover: {why}"),
+        |promotion| format!("they would promote {} after {silence}", promotion.to),
+    )
+}
+
+fn candidates(situation: &Situation) -> impl Iterator<Item = String> {
+    candidate::replicas(situation).map(|member| {
+        let name = &member.name;
+        let willing = || health::replicator_willing(situation, member);
+        match candidate::fit(situation, member).and_then(|()| willing()) {
+            Err(why) => format!("  {name} cannot be promoted: {why}"),
+            Ok(()) => format!(
+                "  {name} can be promoted: {}precedence {}, applied through seqno {}",
+                if member.standby { "a standby, " } else { "" },
+                candidate::precedence(situation, member),
+                Seqno::signed(situation.report(member).and_then(|it| it.applied_seqno())),
+            ),
+        }
+    })
+}
+
+fn say(lines: impl Into<Vec<String>>) -> Plan {
+    Plan {
+        done: lines.into().join("\n"),
+        ..Plan::default()
+    }
+}
