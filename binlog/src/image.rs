@@ -1,5 +1,6 @@
 //! Row images, cut into their columns' bytes. What the bytes mean is left to the server.
 
+use crate::event::Header;
 use crate::{Error, Event, EventKind};
 use mysql_common::constants::ColumnType;
 use mysql_common::io::ParseBuf;
@@ -69,9 +70,38 @@ impl Event {
 
     /// Of a rows event.
     pub fn changes(&self, layout: &Layout) -> Result<Vec<Change<'_>>, Error> {
+        let (_, rows) = self.cut_rows(layout)?;
+        Ok(rows.into_iter().map(|row| row.change).collect())
+    }
+
+    /// The rows event that takes this one back, as a statement of its own. None if an image leaves
+    /// anything out.
+    pub fn inverted(&self, layout: &Layout) -> Result<Option<Event>, Error> {
+        let ((front, rows), code) = (self.cut_rows(layout)?, self.header().code);
+        let images = rows
+            .iter()
+            .flat_map(|row| [&row.change.before, &row.change.after]);
+        if code == PARTIAL_UPDATE || images.flatten().flatten().any(|cell| *cell == Cell::Absent) {
+            return Ok(None);
+        }
+        let mut opposites = WRITE.iter().zip(DELETE).chain(DELETE.iter().zip(WRITE));
+        let header = Header {
+            code: opposites
+                .find(|(own, _)| **own == code)
+                .map_or(code, |(_, other)| other),
+            ..self.header()
+        };
+        let swapped = rows.iter().rev().flat_map(|row| [row.after, row.before]);
+        let swapped = swapped.collect::<Vec<_>>().concat();
+        let inverse = self.rewritten(header, |body| body[front..].copy_from_slice(&swapped));
+        inverse.ending_statement().map(Some)
+    }
+
+    /// Gives the rows, and how much of the body comes before them.
+    fn cut_rows(&self, layout: &Layout) -> Result<(usize, Vec<Row<'_>>), Error> {
         let code = self.header().code;
-        let changes = self.parse(EventKind::Rows, "rows event", |body| {
-            let mut body = ParseBuf(body.get(TABLE_ID_AND_FLAGS_LEN..)?);
+        let rows = self.parse(EventKind::Rows, "rows event", |whole| {
+            let mut body = ParseBuf(whole.get(TABLE_ID_AND_FLAGS_LEN..)?);
             if code > DELETE[0] {
                 let extra = usize::from(body.checked_eat_u16_le()?);
                 body.checked_eat(extra.checked_sub(2)?)?;
@@ -84,21 +114,37 @@ impl Event {
             };
             let before = present(!WRITE.contains(&code))?;
             let after = present(!DELETE.contains(&code))?;
-            let mut changes = Vec::new();
+            let (front, mut rows) = (whole.len() - body.len(), Vec::new());
             while !body.is_empty() {
-                let unread = body.len();
+                let unread = body.0;
                 let before = image(&mut body, layout, before)?;
+                let first_len = unread.len() - body.len();
                 if code == PARTIAL_UPDATE {
                     skip_json_options(&mut body, layout)?;
                 }
                 let after = image(&mut body, layout, after)?;
-                (body.len() < unread).then_some(())?;
-                changes.push(Change { before, after });
+                let bytes = unread
+                    .get(..unread.len() - body.len())
+                    .filter(|it| !it.is_empty())?;
+                let change = Change { before, after };
+                let (before, after) = bytes.split_at(first_len);
+                rows.push(Row {
+                    change,
+                    before,
+                    after,
+                });
             }
-            Some(changes)
+            Some((front, rows))
         });
-        Ok(changes?)
+        Ok(rows?)
     }
+}
+
+/// A change, and the bytes of its two images.
+struct Row<'a> {
+    change: Change<'a>,
+    before: &'a [u8],
+    after: &'a [u8],
 }
 
 /// Takes the column's share of the metadata.

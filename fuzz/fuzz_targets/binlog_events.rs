@@ -15,6 +15,10 @@ libfuzzer_sys::fuzz_target!(|input: (u8, Binlog, &[u8])| {
             && let Ok(changes) = pair[1].changes(&layout)
         {
             assert!(changes.len() < pair[1].size());
+            if let Some(inverse) = pair[1].inverted(&layout).unwrap() {
+                let again = inverse.inverted(&layout).unwrap().unwrap();
+                assert_eq!(again.changes(&layout).unwrap(), changes);
+            }
         }
     }
 });

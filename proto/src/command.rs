@@ -31,6 +31,8 @@ pub enum Command {
     DryFailover(Option<NodeName>),
     /// Say what the managers would do if the primary died.
     Explain,
+    /// List what a node saved when it rejoined.
+    Orphans(NodeName),
     Heartbeat,
     /// Compare the replicas' tables with the primary's.
     Check(Scope),

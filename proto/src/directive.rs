@@ -65,8 +65,10 @@ pub struct SealAnswer {
 }
 
 /// What a former primary found in its binlog after the end of its reign.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct RejoinAnswer {
     /// Why it cannot rejoin, such as its orphans. With none, it is positioned as a replica.
     pub obstacle: Option<String>,
+    /// How many orphans were undone, if it had any.
+    pub undone: Option<u64>,
 }

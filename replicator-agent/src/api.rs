@@ -165,9 +165,20 @@ impl pb::agent_server::Agent for Api {
         )))
     }
 
-    async fn rejoin(&self, request: Request<pb::Directive>) -> Reply<pb::RejoinAnswer> {
+    async fn list_orphans(&self, _: Request<pb::Empty>) -> Reply<pb::OrphanList> {
+        let dir = self.0.data_dir.clone();
+        let read = tokio::task::spawn_blocking(move || crate::orphans::lists(&dir));
+        let text = read.await.map_err(Trouble::from)??;
+        Ok(Response::new(pb::OrphanList { text }))
+    }
+
+    async fn rejoin(&self, request: Request<pb::RejoinRequest>) -> Reply<pb::RejoinAnswer> {
+        let pb::RejoinRequest {
+            directive,
+            unprotected,
+        } = request.into_inner();
         let answer = self
-            .obey(Some(request.into_inner()), |_| rejoin::rejoin(&self.0))
+            .obey(directive, |_| rejoin::rejoin(&self.0, unprotected))
             .await?;
         Ok(answer.map(IntoWire::into_wire))
     }

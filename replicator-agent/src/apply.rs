@@ -9,8 +9,11 @@ mod rows;
 mod session;
 mod shape;
 mod trace;
+mod undo;
 mod wire;
 mod words;
+
+pub use undo::undo;
 
 use crate::agent::{Agent, Applied};
 use crate::server::Server;

@@ -12,6 +12,7 @@ mod daemon;
 mod errant;
 mod extract;
 mod hooks;
+mod orphans;
 mod protocol;
 mod report;
 mod server;

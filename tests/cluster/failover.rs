@@ -135,16 +135,12 @@ fn a_witness_stores_the_log_and_makes_the_majority_for_a_failover() {
 }
 
 /// Whether db1 has orphans depends on the instant at which it was struck. Either way it must
-/// stay read-only, and the history must not change.
+/// rejoin, and the history must not change.
 fn assert_returns_harmless(cluster: &Cluster, ledger: Ledger, successor: &str) {
-    let ls = cluster.wait_for_ls("db1 rejoins, or is shunned for its orphans", |ls| {
-        let db1 = ls.node("db1");
-        let orphans = db1.reasons.iter().any(|reason| reason.contains("orphan"));
-        ls.operation.is_none() && (db1.is_online_replica() || (db1.state == "SHUNNED" && orphans))
-    });
+    let ls = cluster.wait_for_replica("db1");
     assert!(ls.is_primary(successor));
     ledger.wait_for_more(100);
     assert!(cluster.is_read_only("db1"));
     ledger.verify(&["db1", successor]);
-    cluster.assert_same_data_on(&cluster.ls().in_service());
+    cluster.assert_same_data();
 }

@@ -34,8 +34,11 @@ fn a_deposed_primarys_waiting_commits_fail_and_keep_it_shunned_until_it_is_resto
     let cluster = Cluster::start();
     cluster
         .app("db1")
-        .run("CREATE TABLE t (id INT PRIMARY KEY)");
-    cluster.root("db1").run("SET GLOBAL init_connect = 'DO 1'");
+        .run("CREATE TABLE t (id INT PRIMARY KEY, v INT INVISIBLE)");
+    // Minimal images cannot be undone.
+    cluster
+        .root("db1")
+        .run("SET GLOBAL init_connect = 'DO 1', GLOBAL binlog_row_image = 'MINIMAL'");
     cluster.signal(&["db1"], &["agent"], Signal::SIGSTOP);
     let commits: Vec<_> = (1..=8)
         .map(|id| cluster.commit_that_waits("db1", &format!("INSERT INTO t VALUES ({id})")))

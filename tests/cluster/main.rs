@@ -25,6 +25,7 @@ mod managers;
 mod obstacles;
 mod online_schema_change;
 mod operators;
+mod orphans;
 mod policies;
 mod preflight;
 mod protection;

@@ -77,7 +77,19 @@ async fn the_key_is_found_behind_every_type_in_full_minimal_and_partial_images()
         if event.kind() == EventKind::TableMap {
             layout = event.layout().unwrap();
         } else if event.kind() == EventKind::Rows {
-            let changes = event.changes(layout.as_ref().unwrap()).unwrap();
+            let layout = layout.as_ref().unwrap();
+            let changes = event.changes(layout).unwrap();
+            let inverse = event.inverted(layout).unwrap();
+            // The first is whole, and the last two are minimal.
+            assert!(inverse.is_some() == keys.is_empty() || keys.len() == 2);
+            if let Some(inverse) = inverse {
+                let undone = inverse.changes(layout).unwrap().into_iter().rev();
+                let redone = undone.map(|Change { before, after }| Change {
+                    before: after,
+                    after: before,
+                });
+                assert_eq!(Vec::from_iter(redone), changes);
+            }
             keys.extend((changes.into_iter()).map(|it| [key(it.before), key(it.after)].join(">")));
         }
     }

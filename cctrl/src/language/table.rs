@@ -127,14 +127,19 @@ pub const FORMS: &[Form] = &[
     },
     Form {
         usage: "datasource HOST recover",
-        help: "Repair it and rejoin it as a replica. A former primary that holds \
-               transactions the service does not have is refused.",
+        help: "Repair it and rejoin it as a replica. What a former primary holds and the service does not is \
+               saved and undone. Where that cannot be exact, it is refused.",
         build: |given| datasource(given, Datasource::Recover),
     },
     Form {
         usage: "datasource HOST fail",
         help: "Mark it FAILED. Under the AUTOMATIC policy, a FAILED primary is replaced.",
         build: |given| datasource(given, Datasource::Fail),
+    },
+    Form {
+        usage: "datasource HOST orphans",
+        help: "List the orphans that it has saved. They are what it held as the primary that the service does not have.",
+        build: |given| send(Command::Orphans(given.host?)),
     },
     Form {
         usage: "datasource HOST set archive",

@@ -232,7 +232,7 @@ fn completion() {
         ("set policy ma", 11, "manual maintenance"),
         ("switch ", 7, "to --dry-run"),
         ("switch to d", 10, "db1 db2"),
-        ("datasource db2 o", 15, "online offline"),
+        ("datasource db2 o", 15, "online offline orphans"),
         ("ls ", 3, "-l db1 db2 east"),
         ("wait ", 5, "db1 db2 east protected operation"),
         ("wait db1 online ", 16, "timeout"),

@@ -7,6 +7,7 @@ use crate::manager::{Author, Manager};
 use crate::operation::{Halt, calls, recovery};
 use crate::raft::RaftError;
 use scheelite_config::Durability;
+use scheelite_proto::grpc::pb;
 use scheelite_proto::{
     Command, CommandRequest, DatasourceAction, Failure, FailureKind, NodeName, Progress,
     ReplicatorState, Seqno, ServerState,
@@ -66,6 +67,7 @@ async fn carry_out(
             return for_listener(listener, wait::until(manager, condition, *limit, listener)).await;
         }
         Command::Heartbeat => return for_listener(listener, heartbeat(manager)).await,
+        Command::Orphans(node) => return for_listener(listener, orphans(manager, node)).await,
         Command::Check(scope) => {
             return for_listener(listener, check::run(manager, scope, listener)).await;
         }
@@ -297,4 +299,16 @@ async fn heartbeat(manager: &Manager) -> Result<String, Failure> {
         "HEARTBEAT 'DEFAULT' INSERTED, at or before seqno {}",
         Seqno::signed(seqno)
     ))
+}
+
+async fn orphans(manager: &Manager, node: &NodeName) -> Result<String, Failure> {
+    command::member(&manager.situation(), node)?;
+    let call = calls::ask!(manager, node, list_orphans, pb::Empty {});
+    let list = calls::within(EFFECT_LIMIT, "listing its orphans", call).await?;
+    Ok(match list.text.trim_end() {
+        "" => format!(
+            "{node} has saved no orphans. A former primary looks for them when it is recovered"
+        ),
+        text => text.to_owned(),
+    })
 }

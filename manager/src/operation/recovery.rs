@@ -5,6 +5,7 @@ use super::{Halt, Turn};
 use crate::decide::{Situation, command, health};
 use crate::manager::Manager;
 use crate::state::{Action, Availability, Member, Proposal, Task};
+use scheelite_proto::grpc::pb;
 use scheelite_proto::{NodeName, Policy, ReplicatorState};
 use std::time::Duration;
 use tokio::time::timeout;
@@ -99,21 +100,24 @@ pub async fn recover(turn: &Turn<'_>, node: &NodeName, shun: ManualShun) -> Resu
 
 async fn rejoin(turn: &Turn<'_>, node: &NodeName) -> Result<(), Halt> {
     let manager = turn.manager;
-    let search = while_alive(
-        manager,
-        node,
-        ask!(manager, node, rejoin, directive(&turn.began.state)),
-    );
-    let obstacle = within(REJOIN_LIMIT, "searching its binlog for orphans", search)
-        .await?
-        .obstacle;
+    let request = pb::RejoinRequest {
+        directive: Some(directive(&turn.began.state)),
+        unprotected: member(&turn.began, node)?.left_unprotected,
+    };
+    let search = while_alive(manager, node, ask!(manager, node, rejoin, request));
+    let pb::RejoinAnswer { obstacle, undone } =
+        within(REJOIN_LIMIT, "searching its binlog for orphans", search).await?;
     let action = Action::Rejoin {
         node: node.clone(),
         obstacle: obstacle.clone(),
     };
-    let proposal = match &obstacle {
-        None => action.saying(format!("{node} has no orphans and becomes a replica")),
-        Some(obstacle) => action.alarming(format!("{node} stays shunned: {obstacle}")),
+    let proposal = match (&obstacle, undone) {
+        (None, None) => action.saying(format!("{node} has no orphans and becomes a replica")),
+        (None, Some(count)) => action.alarming(format!(
+            "{node} becomes a replica, with {count} orphaned transaction(s) saved and undone; \
+             `datasource {node} orphans` lists them"
+        )),
+        (Some(obstacle), _) => action.alarming(format!("{node} stays shunned: {obstacle}")),
     };
     repair(turn, node, |_, _| Some(proposal.clone())).await?;
     obstacle.map_or(Ok(()), |obstacle| Err(Halt::Failed(obstacle)))

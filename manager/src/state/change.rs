@@ -265,6 +265,7 @@ impl State {
             replicator_online: true,
             restarts: 0,
             led: None,
+            left_unprotected: false,
             obstacle: None,
             errant: None,
             accepted: None,
@@ -360,7 +361,7 @@ impl State {
         if from == to {
             return;
         }
-        self.unprotected = None;
+        let unprotected = self.unprotected.take().is_some();
         self.edit(&to, |member| {
             member.standby = false;
             member.set_availability(Availability::Online, now)
@@ -371,6 +372,7 @@ impl State {
             Shun::FailedOver { to }
         };
         self.edit(&from, |member| {
+            member.left_unprotected = unprotected;
             if !member.shunned_manually() {
                 member.set_availability(Availability::Shunned(shun), now);
             }

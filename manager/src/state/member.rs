@@ -16,6 +16,8 @@ pub struct Member {
     pub restarts: u64,
     /// The reign whose writes its database holds, until it has rejoined as a replica.
     pub led: Option<Generation>,
+    /// The service was UNPROTECTED when that reign ended.
+    pub left_unprotected: bool,
     /// Why it could not rejoin. The managers do not try again unasked.
     pub obstacle: Option<String>,
     /// Writes made directly on it, as first reported, until they are accepted.

@@ -46,6 +46,7 @@ fn encode_command(command: Command) -> Kind {
         Command::DryFailover(node) => Kind::DryFailover(pb::Target {
             node: node.into_wire(),
         }),
+        Command::Orphans(node) => Kind::Orphans(node.into_wire()),
         Command::Explain => Kind::Explain(pb::Empty {}),
         Command::Maintain(terms) => Kind::Maintain(terms.into_wire()),
         Command::Designate(node, designation, on) => Kind::Designate(pb::DesignateCommand {
@@ -81,6 +82,7 @@ fn decode_command(kind: Kind) -> Result<Command, WireError> {
         Kind::Failover(target) => Command::Failover(FromWire::from_wire(target.node)?),
         Kind::DrySwitch(target) => Command::DrySwitch(FromWire::from_wire(target.node)?),
         Kind::DryFailover(target) => Command::DryFailover(FromWire::from_wire(target.node)?),
+        Kind::Orphans(node) => Command::Orphans(node.parse()?),
         Kind::Explain(_) => Command::Explain,
         Kind::Maintain(terms) => Command::Maintain(FromWire::from_wire(terms)?),
         Kind::Designate(wire) => Command::Designate(
@@ -140,6 +142,7 @@ mod tests {
             Command::DrySwitch(Some(node())),
             Command::DryFailover(None),
             Command::Explain,
+            Command::Orphans(node()),
             Command::Designate(node(), crate::Designation::Standby, true),
             Command::Maintain(crate::Terms {
                 millis: Some(5),

@@ -51,7 +51,7 @@ structs! {
     Notice { id, text }
     OperationView { id, description, step }
     Reign { generation, primary, epoch, start, end }
-    RejoinAnswer { obstacle }
+    RejoinAnswer { obstacle, undone }
     Scope { schema, table }
     SealAnswer { standing, last, drained }
     ServerReport { state, error, incarnation, writable, semi_sync, findings, opened }

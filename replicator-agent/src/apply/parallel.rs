@@ -47,10 +47,7 @@ pub async fn share_out(
 ) -> Result<Vec<Vec<usize>>> {
     let mut claims = Vec::new();
     for events in wave {
-        let maps = events.iter();
-        for map in maps.filter(|event| event.kind() == EventKind::TableMap) {
-            catalog.learn(conn, &map.table_map()?).await?;
-        }
+        catalog.learn_tables(conn, events).await?;
         claims.push(claims::of_transaction(events, |map| catalog.keys(map))?);
     }
     catalog::weigh(conn, claims.iter_mut().flatten()).await?;

@@ -46,10 +46,7 @@ impl<'a> Session<'a> {
         target: Target,
         channel: usize,
     ) -> Result<Self> {
-        let mut wire = Wire::open(server, target.max_packet).await?;
-        wire.run(target.dialect.own_session()).await?;
-        wire.run(target.prepare_session()).await?;
-        wire.run(server.take_channel(channel)).await?;
+        let wire = Wire::for_channel(server, target, channel).await?;
         Ok(Self {
             agent,
             server,
@@ -91,8 +88,7 @@ impl<'a> Session<'a> {
             }
             _ if self.apart == Some(Apart::DoneBefore) => Ok(()),
             Step::Format(event) => {
-                self.wire.start_events(event.len()).await?;
-                self.wire.more_events(event).await?;
+                self.wire.send_events(event).await?;
                 self.run(self.target.unlogged()).await
             }
             Step::Begin(source) => self.begin(source).await,

@@ -1,6 +1,6 @@
 //! A channel's connection. It sends row events as `BINLOG` statements without holding them whole.
 
-use crate::server::{Server, dialect};
+use crate::server::{Server, dialect, replay::Target};
 use crate::trouble::{Result, Trouble};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use scheelite_binlog::{Account, Client, Error};
@@ -49,19 +49,24 @@ impl Answer {
 }
 
 impl Wire {
-    pub async fn open(server: &Server, max_packet: usize) -> Result<Self> {
+    /// Only while the position session is held.
+    pub async fn for_channel(server: &Server, target: Target, channel: usize) -> Result<Self> {
         let account = Account {
             host: &server.database.host,
             port: server.database.port,
             user: &server.database.user,
             password: server.database.password.expose(),
         };
-        Ok(Self {
+        let mut wire = Self {
             client: Client::connect(account).await.map_err(trouble)?,
-            max_packet,
+            max_packet: target.max_packet,
             expected: 0,
             unsent: Vec::new(),
-        })
+        };
+        wire.run(target.dialect.own_session()).await?;
+        wire.run(target.prepare_session()).await?;
+        wire.run(server.take_channel(channel)).await?;
+        Ok(wire)
     }
 
     pub async fn run(&mut self, sql: impl AsRef<[u8]>) -> Result<()> {
@@ -75,6 +80,11 @@ impl Wire {
             Some(file) => self.client.load(sql, file).await,
             None => self.client.run(sql).await,
         })
+    }
+
+    pub async fn send_events(&mut self, events: &[u8]) -> Result<()> {
+        self.start_events(events.len()).await?;
+        self.more_events(events).await
     }
 
     /// Opens a statement for `total` bytes of events. It runs once they have all been given.

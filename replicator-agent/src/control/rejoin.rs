@@ -1,14 +1,19 @@
-//! Turns a former primary into a replica, if its binlog holds nothing that the history lacks.
+//! Turns a former primary into a replica, once its database holds nothing that the history lacks.
 
 use crate::agent::Agent;
+use crate::orphans::{self, Orphans};
 use crate::protocol::stance::ServerDuty;
-use crate::server::{binlog_end, binlog_files, dialect, tracking::Position};
+use crate::server::tracking::{Ahead, Position};
+use crate::server::{binlog_end, dialect::Dialect};
 use crate::trouble::{Result, Trouble};
-use crate::{check, errant, errant::Footprint};
-use scheelite_proto::{BinlogPosition, RejoinAnswer};
-use std::path::Path;
+use crate::{apply, check, errant};
+use mysql_async::Conn;
+use scheelite_proto::{Generation, RejoinAnswer};
 
-pub async fn rejoin(agent: &Agent) -> Result<RejoinAnswer> {
+const WAY_OUT: &str = "restore its database from a recent backup of a replica, then run `recover`";
+
+/// `unprotected` tells that the service was so when this node's reign ended.
+pub async fn rejoin(agent: &Agent, unprotected: bool) -> Result<RejoinAnswer> {
     let server = agent.server()?;
     server.refresh().await?;
     server
@@ -19,7 +24,7 @@ pub async fn rejoin(agent: &Agent) -> Result<RejoinAnswer> {
     let fence = agent.fence();
     let history = &fence.directive.history;
     let Some(led) = fence.directive.duty(&agent.name).and_then(|duty| duty.led) else {
-        return Ok(RejoinAnswer { obstacle: None });
+        return Ok(RejoinAnswer::default());
     };
     let end = history.reign(led).and_then(|reign| reign.end.clone());
     let (Some(end), Some(limit), ServerDuty::Deposed) =
@@ -39,42 +44,104 @@ pub async fn rejoin(agent: &Agent) -> Result<RejoinAnswer> {
         .and_then(|position| position.link(history));
     if held.is_some_and(|link| link.generation > led) {
         server.tracking.ensure_exact(&mut conn).await?;
-        return Ok(RejoinAnswer { obstacle: None });
+        return Ok(RejoinAnswer::default());
     }
 
-    let (dir, schema) = (
-        agent.server_files().await?.binlog_dir,
-        server.tracking.schema.clone(),
-    );
-    let from = end.clone();
-    let found = tokio::task::spawn_blocking(move || count_orphans(&dir, &from, &schema)).await?;
-    let way_out = "restore its database from a recent backup of a replica, then run `recover`";
-    let obstacle = match found {
-        Ok(0) => None,
-        Ok(orphans) => Some(format!(
-            "it holds {orphans} orphaned transaction(s) that the service does not have; `{}` shows them; {way_out}",
-            dialect::Dialect::of(&conn).show_events(&end)
-        )),
-        Err(cause) => Some(format!(
-            "its binlog cannot be searched for orphans ({cause}); {way_out}"
-        )),
-    };
-    if obstacle.is_none() {
-        check::forget_marker(&mut conn, &server.tracking).await?;
-        server
-            .tracking
-            .set_position(&mut conn, Position::before(limit, history).as_ref())
-            .await?;
-        server.tracking.set_trailing(&mut conn, false).await?;
+    let position = Position::before(limit, history);
+    let mut undone = server.tracking.undone(&mut conn, led).await?;
+    if undone.is_none() {
+        let (dir, own) = (
+            agent.server_files().await?.binlog_dir,
+            agent.data_dir.clone(),
+        );
+        let schema = server.tracking.schema.clone();
+        let save = move || orphans::save(&dir, &end, &schema, &own, led);
+        let found = match tokio::task::spawn_blocking(save).await? {
+            Ok(found) => found,
+            Err(cause) => {
+                return refuse(format!(
+                    "its binlog cannot be searched for orphans ({cause})"
+                ));
+            }
+        };
+        if found.count > 0 {
+            match undo(
+                agent,
+                &mut conn,
+                &found,
+                (led, position.as_ref()),
+                unprotected,
+            )
+            .await
+            {
+                Err(Trouble::Lasting(why)) => {
+                    return refuse(format!(
+                        "it holds {} orphaned transaction(s) that cannot be undone: {why}; \
+                     `datasource {} orphans` lists them",
+                        found.count, agent.name
+                    ));
+                }
+                outcome => outcome?,
+            }
+            undone = Some(found.count);
+        }
     }
-    Ok(RejoinAnswer { obstacle })
+    check::forget_marker(&mut conn, &server.tracking).await?;
+    server
+        .tracking
+        .set_position(&mut conn, position.as_ref())
+        .await?;
+    server.tracking.set_trailing(&mut conn, false).await?;
+    Ok(RejoinAnswer {
+        obstacle: None,
+        undone,
+    })
 }
 
-fn count_orphans(dir: &Path, from: &BinlogPosition, tracking_schema: &str) -> Result<u64> {
-    let mut orphans = 0;
-    let fold = |footprint: &mut Footprint, event: &_| Ok(footprint.add(event, tracking_schema)?);
-    binlog_files::each_transaction(dir, from, fold, |footprint| {
-        orphans += u64::from(footprint.changes_data)
+fn refuse(why: String) -> Result<RejoinAnswer> {
+    Ok(RejoinAnswer {
+        obstacle: Some(format!("{why}; {WAY_OUT}")),
+        undone: None,
+    })
+}
+
+async fn undo(
+    agent: &Agent,
+    conn: &mut Conn,
+    found: &Orphans,
+    (reign, end): (Generation, Option<&Position>),
+    unprotected: bool,
+) -> Result<()> {
+    let server = agent.server()?;
+    let tracking = &server.tracking;
+    let doubts = [
+        (
+            unprotected,
+            "the service was UNPROTECTED, so clients saw them succeed",
+        ),
+        (
+            found.before_shutdown && Dialect::of(conn) == Dialect::MySql,
+            "MySQL answers OK to waiting commits when it is shut down, so clients may have seen them succeed",
+        ),
+        (
+            !tracking.is_trailing(conn).await?,
+            "its database is no longer the one that wrote them",
+        ),
+    ];
+    if let Some((_, why)) = doubts.iter().find(|(holds, _)| *holds) {
+        return Err(Trouble::lasting(why));
+    }
+    let transactions = found.transactions.as_ref().ok_or_else(|| {
+        let limit = orphans::MOST_BYTES_HELD >> 20;
+        Trouble::Lasting(format!(
+            "they take {limit} MiB or more, or have a row of over 1 MiB"
+        ))
     })?;
-    Ok(orphans)
+    let record = [
+        tracking.move_to(end, &Ahead::new()),
+        tracking.note_undone(reign, found.count),
+    ];
+    apply::undo(server, conn, transactions, &record).await?;
+    tracing::warn!(found.count, file = %found.file.display(), "orphans were saved and undone");
+    Ok(())
 }

@@ -4,7 +4,7 @@
 //! the transaction back when it starts again. No reader gets past such a place by itself.
 
 use crate::trouble::Result;
-use scheelite_binlog::{Assembler, Error, Event, FileReader, Place};
+use scheelite_binlog::{Assembler, Error, Event, FileReader, Located, Place};
 use scheelite_proto::BinlogPosition;
 use std::path::Path;
 
@@ -27,21 +27,38 @@ pub fn walk<T: Default, E: From<Error>>(
     fold: impl Fn(&mut T, &Event) -> Result<(), E>,
     mut whole: impl FnMut(T, &BinlogPosition),
 ) -> Result<(), E> {
+    let mut summary = T::default();
+    each_piece(dir, from, |piece, place, start| {
+        if matches!(place, Place::First { .. }) {
+            summary = T::default();
+        }
+        if piece.completes_event() {
+            fold(&mut summary, &piece.event)?;
+        }
+        if matches!(place, Place::Last { .. }) {
+            whole(std::mem::take(&mut summary), start);
+        }
+        Ok(())
+    })
+}
+
+/// Shows all that follows `from`, with where its transaction begins. One that a crash cut short has
+/// no last piece.
+pub fn each_piece<E: From<Error>>(
+    dir: &Path,
+    from: &mut BinlogPosition,
+    mut visit: impl FnMut(&Located, &Place, &BinlogPosition) -> Result<(), E>,
+) -> Result<(), E> {
     loop {
-        let (mut assembler, mut summary) = (Assembler::default(), T::default());
-        let mut files = FileReader::open(dir, from)?;
+        let (mut assembler, mut files) = (Assembler::default(), FileReader::open(dir, from)?);
         *from = loop {
             let Some(located) = files.next() else {
                 return Ok(());
             };
             match located.and_then(|located| Ok((assembler.place(&located)?, located))) {
-                Ok((_, located)) if !located.completes_event() => {}
                 Ok((place, located)) => {
-                    fold(&mut summary, &located.event)?;
-                    if matches!(place, Place::Last { .. }) {
-                        whole(std::mem::take(&mut summary), from);
-                    }
-                    if !assembler.in_transaction() {
+                    visit(&located, &place, from)?;
+                    if located.completes_event() && !assembler.in_transaction() {
                         *from = located.end;
                     }
                 }

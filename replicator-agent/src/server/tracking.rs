@@ -5,7 +5,7 @@ use super::{Server, dialect};
 use crate::trouble::{Result, Trouble};
 use mysql_async::{Conn, Value, prelude::Queryable};
 use scheelite_proto::{
-    BinlogPosition, EventId, History, Link, NodeName, Seqno, ServiceName, Timestamp,
+    BinlogPosition, EventId, Generation, History, Link, NodeName, Seqno, ServiceName, Timestamp,
 };
 use scheelite_thl::Header;
 use std::collections::BTreeSet;
@@ -228,15 +228,35 @@ impl Tracking {
         Ok(conn.query_drop(statement).await?)
     }
 
-    /// Applying from a position that is behind the data would apply changes twice.
-    pub async fn ensure_exact(&self, conn: &mut Conn) -> Result<()> {
+    pub async fn is_trailing(&self, conn: &mut Conn) -> Result<bool> {
         let query = format!(
             "SELECT 1 FROM {}.{POSITION_TABLE} WHERE trails_data",
             self.schema
         );
-        match conn.query_first::<u8, _>(query).await? {
-            None => Ok(()),
-            Some(_) => Err(Trouble::lasting(
+        Ok(conn.query_first::<u8, _>(query).await?.is_some())
+    }
+
+    /// How many orphans of this reign have been undone here, if any have.
+    pub async fn undone(&self, conn: &mut Conn, reign: Generation) -> Result<Option<u64>> {
+        let query = format!(
+            "SELECT transactions FROM {}.trep_undone WHERE generation = {reign}",
+            self.schema
+        );
+        Ok(conn.query_first(query).await?)
+    }
+
+    pub fn note_undone(&self, reign: Generation, transactions: u64) -> String {
+        format!(
+            "INSERT INTO {}.trep_undone VALUES ({reign}, {transactions})",
+            self.schema
+        )
+    }
+
+    /// Applying from a position that is behind the data would apply changes twice.
+    pub async fn ensure_exact(&self, conn: &mut Conn) -> Result<()> {
+        match self.is_trailing(conn).await? {
+            false => Ok(()),
+            true => Err(Trouble::lasting(
                 "this database was restored from a backup of a primary, whose recorded position is behind \
                  its data; restore a backup of a replica instead",
             )),

@@ -23,6 +23,11 @@ CREATE TABLE IF NOT EXISTS trep_ddl_intent (
   failure TEXT
 ) ENGINE = InnoDB;
 
+CREATE TABLE IF NOT EXISTS trep_undone (
+  generation BIGINT UNSIGNED PRIMARY KEY,
+  transactions BIGINT UNSIGNED NOT NULL
+) ENGINE = InnoDB;
+
 CREATE TABLE IF NOT EXISTS heartbeat (
   id BIGINT PRIMARY KEY,
   seqno BIGINT,

@@ -11,6 +11,7 @@ mod terminal;
 mod wait;
 
 pub use applier::wait_for_fault;
+pub use cctrl::Event;
 pub use cluster::{Cluster, NODES};
 pub use ledger::Ledger;
 pub use nix::sys::signal::Signal;

@@ -6,7 +6,7 @@ use crate::server::dialect::Dialect;
 use crate::trouble::{Result, Trouble};
 use bytes::Bytes;
 use mysql_async::{Conn, Row, prelude::Queryable};
-use scheelite_binlog::TableMap;
+use scheelite_binlog::{Event, EventKind, TableMap};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -50,7 +50,14 @@ impl Catalog {
         self.tables.get(&(map.schema.clone(), map.table.clone()))
     }
 
-    pub async fn learn(&mut self, conn: &mut Conn, map: &TableMap) -> Result<()> {
+    pub async fn learn_tables(&mut self, conn: &mut Conn, events: &[Event]) -> Result<()> {
+        for map in events.iter().filter(|it| it.kind() == EventKind::TableMap) {
+            self.learn(conn, &map.table_map()?).await?;
+        }
+        Ok(())
+    }
+
+    async fn learn(&mut self, conn: &mut Conn, map: &TableMap) -> Result<()> {
         if self.keys(map).is_some() {
             return Ok(());
         }

@@ -38,6 +38,14 @@ impl Claim {
     }
 }
 
+impl Keys {
+    /// Whether these changes, whose images are whole, may have changed other rows too.
+    pub fn may_cascade(&self, changes: &[Change]) -> bool {
+        let by_row = || of_changes(self, Some(changes)).contains(&Claim::on(self.table, false));
+        self.cascades && changes.iter().any(|it| it.before.is_some()) && !by_row()
+    }
+}
+
 pub fn of_transaction<'a>(
     events: &[Event],
     keys_of: impl Fn(&TableMap) -> Option<&'a Keys>,

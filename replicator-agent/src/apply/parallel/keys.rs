@@ -105,6 +105,8 @@ pub struct Keys {
     /// It, and every table that foreign keys connect it to.
     pub family: BTreeSet<Subject>,
     pub columns: usize,
+    /// Some foreign key cascades from it.
+    pub cascades: bool,
     /// None if its rows cannot be told apart.
     pub keys: Option<Vec<Key>>,
 }
@@ -140,6 +142,7 @@ impl Keys {
             table: name,
             family: family(name, foreign_keys),
             columns: table.columns.len(),
+            cascades: (foreign_keys.iter()).any(|it| it.parent == name && it.cascades),
             keys: keys(),
         }
     }
