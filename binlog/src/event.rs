@@ -197,14 +197,6 @@ impl Event {
         self.header.server_id
     }
 
-    /// Of two format descriptions: whether they differ only in when their files were begun.
-    pub fn same_format(&self, other: &Self) -> bool {
-        const CREATED: std::ops::Range<usize> = 52..56;
-        let [ours, theirs] =
-            [self, other].map(|it| (it.body().get(..CREATED.start), it.body().get(CREATED.end..)));
-        ours == theirs
-    }
-
     pub(crate) fn family(&self) -> Family {
         self.family
     }

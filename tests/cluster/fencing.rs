@@ -34,17 +34,19 @@ fn a_deposed_primarys_waiting_commits_fail_and_keep_it_shunned_until_it_is_resto
     let cluster = Cluster::start();
     cluster
         .app("db1")
-        .run("CREATE TABLE t (id INT PRIMARY KEY, v INT INVISIBLE)");
+        .run("CREATE TABLE t (id INT PRIMARY KEY, v INT)");
     // Minimal images cannot be undone.
     cluster
         .root("db1")
         .run("SET GLOBAL init_connect = 'DO 1', GLOBAL binlog_row_image = 'MINIMAL'");
     cluster.signal(&["db1"], &["agent"], Signal::SIGSTOP);
     let commits: Vec<_> = (1..=8)
-        .map(|id| cluster.commit_that_waits("db1", &format!("INSERT INTO t VALUES ({id})")))
+        .map(|id| cluster.commit_that_waits("db1", &format!("INSERT INTO t (id) VALUES ({id})")))
         .collect();
     let successor = cluster.wait_for_successor("db1");
-    cluster.app(&successor).run("INSERT INTO t VALUES (100)");
+    cluster
+        .app(&successor)
+        .run("INSERT INTO t (id) VALUES (100)");
 
     cluster.signal(&["db1"], &["agent"], Signal::SIGCONT);
     for commit in commits {
@@ -99,7 +101,9 @@ fn a_deposed_primarys_waiting_commits_fail_and_keep_it_shunned_until_it_is_resto
     )
     .succeeds();
     cluster.cctrl("recover").says("RECOVERED 1 DATA SOURCES");
-    cluster.app(&successor).run("INSERT INTO t VALUES (101)");
+    cluster
+        .app(&successor)
+        .run("INSERT INTO t (id) VALUES (101)");
     cluster.assert_same_data();
 }
 

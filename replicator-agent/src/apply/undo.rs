@@ -34,11 +34,8 @@ pub async fn undo(
     let Some(format) = reversals.first().map(|first| first.format) else {
         return Err(Trouble::lasting("they hold no rows"));
     };
-    // A session cannot change its format inside a transaction. Only the time in it may differ.
-    if reversals
-        .iter()
-        .any(|other| !other.format.same_format(format))
-    {
+    // A session cannot change its format inside a transaction.
+    if reversals.iter().any(|other| other.format != format) {
         return Err(Trouble::lasting("the binlog's format changed among them"));
     }
     let target = Target::of(conn, false).await?;
