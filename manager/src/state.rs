@@ -5,6 +5,7 @@ mod member;
 mod operation;
 #[cfg(test)]
 mod tests;
+mod transition;
 
 pub use change::{Action, Change, Conflict, Founder, Proposal};
 pub use member::{Availability, Member, Shun};

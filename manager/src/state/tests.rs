@@ -1,4 +1,4 @@
-use super::change::EVENTS_KEPT;
+use super::transition::EVENTS_KEPT;
 use super::*;
 use crate::raft::Machine;
 use scheelite_proto::Timestamp;

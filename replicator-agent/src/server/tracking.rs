@@ -1,11 +1,15 @@
 //! The schema `tungsten_<service>`: the applied position, the heartbeat row, the DDL intent and
 //! the markers of `cluster check`.
 
+mod notes;
+
+pub use notes::Intent;
+
 use super::{Server, dialect};
 use crate::trouble::{Result, Trouble};
 use mysql_async::{Conn, Value, prelude::Queryable};
 use scheelite_proto::{
-    BinlogPosition, EventId, Generation, History, Link, NodeName, Seqno, ServiceName, Timestamp,
+    BinlogPosition, EventId, History, Link, NodeName, Seqno, ServiceName, Timestamp,
 };
 use scheelite_thl::Header;
 use std::collections::BTreeSet;
@@ -69,13 +73,6 @@ impl Position {
             position: self.event_id.position.clone(),
         })
     }
-}
-
-/// The note that was made before work that commits apart from the position.
-pub struct Intent {
-    pub binlog_end: BinlogPosition,
-    /// If the attempt is known to have failed.
-    pub failure: Option<String>,
 }
 
 pub struct Tracking {
@@ -236,22 +233,6 @@ impl Tracking {
         Ok(conn.query_first::<u8, _>(query).await?.is_some())
     }
 
-    /// How many orphans of this reign have been undone here, if any have.
-    pub async fn undone(&self, conn: &mut Conn, reign: Generation) -> Result<Option<u64>> {
-        let query = format!(
-            "SELECT transactions FROM {}.trep_undone WHERE generation = {reign}",
-            self.schema
-        );
-        Ok(conn.query_first(query).await?)
-    }
-
-    pub fn note_undone(&self, reign: Generation, transactions: u64) -> String {
-        format!(
-            "INSERT INTO {}.trep_undone VALUES ({reign}, {transactions})",
-            self.schema
-        )
-    }
-
     /// Applying from a position that is behind the data would apply changes twice.
     pub async fn ensure_exact(&self, conn: &mut Conn) -> Result<()> {
         match self.is_trailing(conn).await? {
@@ -261,40 +242,6 @@ impl Tracking {
                  its data; restore a backup of a replica instead",
             )),
         }
-    }
-
-    /// None if `seqno` has not been tried.
-    pub async fn ddl_intent(&self, conn: &mut Conn, seqno: Seqno) -> Result<Option<Intent>> {
-        let query = format!(
-            "SELECT binlog_position, failure FROM {}.trep_ddl_intent WHERE seqno = ?",
-            self.schema
-        );
-        let row: Option<(String, _)> = conn.exec_first(query, (seqno.0,)).await?;
-        let intent = |(text, failure): (String, _)| {
-            Ok(Intent {
-                binlog_end: text.parse().map_err(Trouble::lasting)?,
-                failure,
-            })
-        };
-        row.map(intent).transpose()
-    }
-
-    pub async fn fail_ddl_intent(&self, conn: &mut Conn, failure: &Trouble) -> Result<()> {
-        let statement = format!("UPDATE {}.trep_ddl_intent SET failure = ?", self.schema);
-        Ok(conn.exec_drop(statement, (failure.to_string(),)).await?)
-    }
-
-    pub async fn set_ddl_intent(
-        &self,
-        conn: &mut Conn,
-        seqno: Seqno,
-        at: &BinlogPosition,
-    ) -> Result<()> {
-        let statement = format!(
-            "REPLACE INTO {}.trep_ddl_intent VALUES (0, ?, ?, NULL)",
-            self.schema
-        );
-        Ok(conn.exec_drop(statement, (seqno.0, at.to_string())).await?)
     }
 
     /// Commits a real, logged transaction, and gives a binlog position at or after its end.
