@@ -14,6 +14,8 @@ use mysql_common::constants::CapabilityFlags;
 use mysql_common::packets::{BinlogDumpFlags, ComBinlogDump, SemiSyncAckPacket};
 use packets::{Incoming, Outgoing};
 use scheelite_proto::BinlogPosition;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fmt, time::Duration};
 use stream::Stream;
 
@@ -83,6 +85,7 @@ pub async fn dump(options: &DumpOptions) -> Result<(Dump, Acknowledger), Error> 
         stream,
         inflater: Inflater::default(),
         failure: None,
+        packets: Arc::default(),
     };
     Ok((dump, acknowledger))
 }
@@ -106,9 +109,15 @@ pub struct Dump {
     stream: Stream,
     inflater: Inflater,
     failure: Option<Error>,
+    packets: Arc<AtomicU64>,
 }
 
 impl Dump {
+    /// From now on each packet adds to `counter`. An idle server's heartbeats count too.
+    pub fn count_packets_in(&mut self, counter: Arc<AtomicU64>) {
+        self.packets = counter;
+    }
+
     /// Waits for one event, then adds those that have already arrived, up to about `max_bytes`.
     /// Cancel-safe. The events before a failure come first; after that, every call repeats it.
     ///
@@ -139,6 +148,7 @@ impl Dump {
                     false => self.incoming.try_receive_part(len)?,
                 };
                 let Some(packet) = packet else { break };
+                self.packets.fetch_add(1, Ordering::Relaxed);
                 let Some(located) = self.stream.accept(packet)? else {
                     continue;
                 };

@@ -6,6 +6,11 @@ use mysql_common::constants::ColumnType;
 use mysql_common::io::ParseBuf;
 
 const TABLE_ID_AND_FLAGS_LEN: usize = 8;
+/// The low byte of the flags.
+const FLAGS: usize = 6;
+const NO_FOREIGN_KEY_CHECKS: u8 = 0x02;
+/// Together with the one above, it lets MariaDB load in bulk, which no single row can undo.
+const RELAXED_UNIQUE_CHECKS: u8 = 0x04;
 /// Each has a second version, which has extra data before the rows.
 const WRITE: [u8; 2] = [23, 30];
 const DELETE: [u8; 2] = [25, 32];
@@ -74,8 +79,8 @@ impl Event {
         Ok(rows.into_iter().map(|row| row.change).collect())
     }
 
-    /// The rows event that takes this one back, as a statement of its own. None if an image leaves
-    /// anything out.
+    /// The rows event that takes this one back, as a statement of its own that cascades to no other
+    /// row. None if an image leaves anything out.
     pub fn inverted(&self, layout: &Layout) -> Result<Option<Event>, Error> {
         let ((front, rows), code) = (self.cut_rows(layout)?, self.header().code);
         let images = rows
@@ -93,7 +98,10 @@ impl Event {
         };
         let swapped = rows.iter().rev().flat_map(|row| [row.after, row.before]);
         let swapped = swapped.collect::<Vec<_>>().concat();
-        let inverse = self.rewritten(header, |body| body[front..].copy_from_slice(&swapped));
+        let inverse = self.rewritten(header, |body| {
+            body[FLAGS] = body[FLAGS] & !RELAXED_UNIQUE_CHECKS | NO_FOREIGN_KEY_CHECKS;
+            body[front..].copy_from_slice(&swapped);
+        });
         inverse.ending_statement().map(Some)
     }
 

@@ -36,6 +36,8 @@ pub struct State {
     pub events: VecDeque<Event>,
     /// Present under that policy.
     pub maintenance: Option<Maintenance>,
+    /// Commits wait for logs that are known not to be coming, under `durability=strict`.
+    pub stalled: bool,
     /// The number of the last alarm that the operator's hook was run for.
     pub alarms_passed_on: u64,
 }

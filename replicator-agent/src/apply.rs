@@ -11,7 +11,6 @@ mod shape;
 mod trace;
 mod undo;
 mod wire;
-mod words;
 
 pub use undo::undo;
 

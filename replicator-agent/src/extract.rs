@@ -47,7 +47,7 @@ async fn reign(agent: &Agent, server: &Server, generation: Generation) -> Result
     tokio::select! {
         outcome = dump::extract(agent, server, &lead) => outcome,
         outcome = count_own_log(agent, &lead) => outcome,
-        outcome = keep_checkpoint(agent, server, &lead) => outcome,
+        outcome = keep_checkpoint(agent, &lead) => outcome,
         outcome = refill(agent, &lead) => outcome,
     }
 }
@@ -96,7 +96,7 @@ async fn refill(agent: &Agent, lead: &Lead) -> Result<Infallible> {
 
 /// The tracking table trails what is committed, so that a log extracted again from there leaves no
 /// majority without a source. Under a grant nothing may be committed for long, and it trails the log.
-async fn keep_checkpoint(agent: &Agent, server: &Server, lead: &Lead) -> Result<Infallible> {
+async fn keep_checkpoint(agent: &Agent, lead: &Lead) -> Result<Infallible> {
     let (mut session, mut written) = (None, None);
     loop {
         let Some(position) =
@@ -109,7 +109,7 @@ async fn keep_checkpoint(agent: &Agent, server: &Server, lead: &Lead) -> Result<
         if lead.committed() < Some(position.seqno) && agent.fence().grant().is_none() {
             continue;
         }
-        match checkpoint(server, &mut session, &position).await {
+        match checkpoint(agent, lead.generation, &mut session, &position).await {
             Ok(()) => written = Some(position),
             Err(error) => tracing::debug!(%error, "cannot record the extracted position"),
         }
@@ -125,7 +125,7 @@ pub async fn checkpoint_exactly(agent: &Agent, generation: Generation) {
             .await
             .map(|()| own_position(agent, generation))?;
         match last {
-            Some(position) => checkpoint(agent.server()?, &mut None, &position).await,
+            Some(position) => checkpoint(agent, generation, &mut None, &position).await,
             None => Ok(()),
         }
     };
@@ -142,10 +142,12 @@ fn own_position(agent: &Agent, generation: Generation) -> Option<Position> {
 }
 
 async fn checkpoint(
-    server: &Server,
+    agent: &Agent,
+    reign: Generation,
     session: &mut Option<Conn>,
     position: &Position,
 ) -> Result<()> {
+    let server = agent.server()?;
     let mut conn = match session.take() {
         Some(conn) => conn,
         None => server.position_session().await?,
@@ -155,5 +157,6 @@ async fn checkpoint(
         .set_position(&mut conn, Some(position))
         .await?;
     *session = Some(conn);
+    crate::reign_notes::note_checkpoint(agent, reign, position.seqno).await;
     Ok(())
 }

@@ -42,8 +42,10 @@ pub async fn run(agent: &Agent, server: &Server, hooks: &Hooks) -> Result<Infall
 
 fn role(agent: &Agent, server: &Server) -> Option<Role> {
     let (fence, report) = (agent.fence(), server.facts.borrow().report.clone());
+    let appointed = (fence.directive.history.current()).is_some_and(|it| it.primary == agent.name);
     match agent.stance().server {
         ServerDuty::Untouched => None,
+        ServerDuty::Replica { .. } if appointed => None,
         ServerDuty::Deposed | ServerDuty::Replica { .. } => Some(Role::Demoted),
         ServerDuty::Primary { .. } => {
             // An agent that has just started may have been replaced meanwhile, and not know it.

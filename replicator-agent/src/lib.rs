@@ -14,6 +14,7 @@ mod extract;
 mod hooks;
 mod orphans;
 mod protocol;
+mod reign_notes;
 mod report;
 mod server;
 mod ship;

@@ -11,12 +11,17 @@ pub mod replay;
 mod silence;
 pub mod steward;
 pub mod tracking;
+pub mod words;
 
 use crate::trouble::{Result, Trouble};
 use dialect::Dialect;
 use mysql_async::{Conn, OptsBuilder, Row, prelude::Queryable};
 use scheelite_config::{Database, MOST_CHANNELS};
 use scheelite_proto::{BinlogPosition, Incarnation, ServerReport, ServerState, ServiceName};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU64},
+};
 use std::time::Instant;
 use tokio::sync::{Mutex, MutexGuard, Notify, watch};
 use tracking::Tracking;
@@ -28,6 +33,8 @@ pub struct Facts {
     pub scheduler: bool,
     pub logins_blocked: bool,
     pub commits_waiting: bool,
+    /// How many commits MariaDB has let go unacknowledged since it started.
+    pub escapes: u64,
 }
 
 impl Facts {
@@ -44,6 +51,11 @@ pub struct Server {
     pub warnings: watch::Sender<Vec<String>>,
     /// The run of the server that was opened for writes and has not been closed since.
     pub opened: watch::Sender<Option<Incarnation>>,
+    /// The packets of the binlog dump, which keep coming when the server is too busy for a login.
+    pub dump_packets: Arc<AtomicU64>,
+    /// How many of its escapes are known to be in the log.
+    pub escapes_settled: AtomicU64,
+    pub half_deposed: AtomicBool,
     /// When the probe behind `facts` began.
     probed: watch::Sender<Option<Instant>>,
     probe_now: Notify,
@@ -72,6 +84,9 @@ impl Server {
             facts: watch::Sender::default(),
             warnings: watch::Sender::default(),
             opened: watch::Sender::default(),
+            dump_packets: Arc::default(),
+            escapes_settled: AtomicU64::default(),
+            half_deposed: AtomicBool::default(),
             probed: watch::Sender::default(),
             probe_now: Notify::new(),
             admin: Mutex::default(),

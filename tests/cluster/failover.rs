@@ -106,6 +106,37 @@ fn a_read_lock_and_exhausted_connections_cause_no_failover() {
 }
 
 #[test]
+fn a_server_whose_thread_pool_is_full_is_busy_and_not_hung() {
+    let cluster = Cluster::planned("sandbox");
+    if cluster.is_mysql() {
+        return eprintln!("SKIPPED: only MariaDB has a thread pool");
+    }
+    cluster
+        .sandbox("up --server-set thread_handling=pool-of-threads --server-set thread_pool_size=1");
+    let sessions: Vec<_> = (0..30).map(|_| cluster.app("db1")).collect();
+    cluster
+        .root("db1")
+        .run("SET GLOBAL thread_pool_max_threads = 8");
+    let before = cluster.ls().generation;
+    std::thread::scope(|scope| {
+        for mut session in sessions {
+            scope.spawn(move || session.try_run("DO SLEEP(600)"));
+        }
+        let mut server = std::collections::BTreeSet::new();
+        wait_until("db1 is slow", || {
+            cluster.ls().node("db1").dataserver != "ONLINE"
+        });
+        assert_stays("db1 is the primary", || {
+            let ls = cluster.ls();
+            server.insert(ls.node("db1").dataserver.clone());
+            ls.generation == before
+        });
+        cluster.sandbox("kill db1 database");
+        assert_eq!(Vec::from_iter(server), ["UNRESPONSIVE"]);
+    });
+}
+
+#[test]
 fn a_witness_stores_the_log_and_makes_the_majority_for_a_failover() {
     let cluster = Cluster::start_with("--nodes 2 --witnesses 1");
     let witness = cluster.node("db3");

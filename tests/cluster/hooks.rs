@@ -31,6 +31,7 @@ fn hooks_hear_of_roles_and_alarms_and_their_failures_are_events_that_stop_nothin
     };
     called("promote alpha db1 db1", 1);
     called("demote alpha db2", 1);
+    assert!(!read("calls").contains("demote alpha db1"));
 
     cluster.cctrl("set policy maintenance");
     cluster.sandbox("kill db1 agent");

@@ -6,7 +6,8 @@ const TABLES: &str = "CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9) UNIQUE); 
     CREATE TABLE child (id INT PRIMARY KEY, t INT, FOREIGN KEY (t) REFERENCES t (id) ON DELETE CASCADE);
     CREATE TABLE plain (id INT) ENGINE = MyISAM; CREATE TABLE other (id INT PRIMARY KEY, v INT);
     INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, NULL); INSERT INTO child VALUES (1, 1);
-    INSERT INTO other VALUES (1, 1), (2, 2), (3, 3); INSERT INTO keyless VALUES (1), (1)";
+    INSERT INTO other VALUES (1, 1), (2, 2), (3, 3); INSERT INTO keyless VALUES (1), (1);
+    SET foreign_key_checks = 0; INSERT INTO child VALUES (9, 5)";
 
 /// `work` reaches the binlog of db1 and no log. Then `end` ends its server, and db2 takes over.
 fn orphan(cluster: &Cluster, work: &str, end: &str) {
@@ -107,6 +108,58 @@ fn orphans_that_a_client_may_have_seen_succeed_are_left_in_place() {
         .succeeds();
     cluster.sandbox("start db1");
     assert_stays_shunned(&cluster, "UNPROTECTED");
+}
+
+#[test]
+fn orphans_are_left_in_place_if_someone_turned_semi_sync_off() {
+    let cluster = Cluster::start();
+    cluster.app("db1").run(TABLES);
+    cluster.sandbox("kill db1 agent");
+    let variable = cluster.either(
+        "rpl_semi_sync_master_enabled",
+        "rpl_semi_sync_source_enabled",
+    );
+    (cluster.root("db1")).run(&format!(
+        "SET GLOBAL {variable} = OFF; DELETE FROM app.other"
+    ));
+    cluster.wait_for_successor("db1");
+    cluster.cctrl("set policy manual");
+    cluster.sandbox("start db1 agent");
+    assert_stays_shunned(&cluster, "let commits go without waiting");
+}
+
+#[test]
+fn an_old_backup_on_a_former_primary_is_refused_or_caught_up_and_never_taken_for_current() {
+    let cluster = Cluster::start();
+    cluster.app("db1").run(TABLES);
+    let dump = |node| {
+        cluster.wait_until_caught_up(node);
+        let mut dumper = cluster.client("mariadb-dump", "mysqldump", node);
+        dumper.args(cluster.either(None, Some("--set-gtid-purged=OFF")));
+        dumper.args(
+            "--single-transaction --add-drop-database --databases app tungsten_alpha".split(' '),
+        );
+        Run::of(&mut dumper).succeeds().stdout
+    };
+    let restore = |backup: &str| {
+        let mut client = cluster.client("mariadb", "mysql", "db1");
+        Run::piped(client.arg("--init-command=SET sql_log_bin = 0"), backup).succeeds();
+    };
+    let (of_primary, of_replica) = (dump("db1"), dump("db3"));
+    cluster.app("db1").run("DELETE FROM other");
+    cluster.cctrl(
+        "set policy maintenance; replicator db1 offline; replicator db1 online; wait protected",
+    );
+    cluster.sandbox("kill db1 database");
+    cluster.cctrl("failover to db2");
+    cluster.sandbox("start db1 database");
+
+    restore(&of_primary);
+    let failure = cluster.cctrl_fails("datasource db1 recover", "unsuccessful");
+    assert!(failure.contains("a backup of a primary"), "{failure}");
+    restore(&of_replica);
+    cluster.cctrl("datasource db1 recover");
+    cluster.assert_same_data();
 }
 
 fn assert_stays_shunned(cluster: &Cluster, why: &str) {

@@ -79,4 +79,6 @@ fn under_strict_commits_wait_for_a_majority_and_the_operator_is_asked_first() {
         commit.join().unwrap().unwrap();
     }
     cluster.assert_same_data_on(&["db1", "db3"]);
+    let stalls = |it: &Event| it.alarm && it.text.starts_with("commits wait");
+    assert!(cluster.events().iter().any(stalls));
 }

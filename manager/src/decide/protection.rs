@@ -20,7 +20,12 @@ pub fn tell_the_truth(situation: &Situation, primary: &Member, verdict: &mut Ver
     let strict = situation.config.durability == Durability::Strict;
     let mut hindrance = why_commits_cannot_wait(situation, primary, report);
     if let Some(reason) = hindrance.take_if(|_| strict) {
-        (verdict.alarms).push(format!("commits wait, as durability=strict asks: {reason}"));
+        let text = format!("commits wait, as durability=strict asks: {reason}");
+        let stall = (!state.stalled).then(|| Action::SetStalled(true).alarming(&text));
+        verdict.changes.extend(stall);
+        verdict.alarms.push(text);
+    } else if state.stalled && (flowing || !strict) {
+        (verdict.changes).push(Action::SetStalled(false).saying("commits complete again"));
     }
     let wanted = match (hindrance, report.server.findings.first()) {
         (Some(reason), _) => (reason, true),

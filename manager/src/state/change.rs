@@ -72,6 +72,7 @@ pub enum Action {
         releases_commits: bool,
     },
     Protect,
+    SetStalled(bool),
     /// Ends the running operation, if any. A promotion that begins with its seal raises the generation.
     Begin(Task),
     /// Moves the promotion on. Entering `Step::Seal` raises the generation.

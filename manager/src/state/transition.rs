@@ -76,6 +76,7 @@ impl State {
                 reason,
                 releases_commits,
             } => self.grant(reason, releases_commits),
+            Action::SetStalled(stalled) => self.stalled = stalled,
             Action::Protect => self.unprotected = None,
             Action::Begin(task) => self.begin(task, change),
             Action::Enter(step) => self.enter(step),

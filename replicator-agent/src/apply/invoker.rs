@@ -4,8 +4,8 @@
 //! alone, `DROP USER CURRENT_USER` would remove the agent's account, and `ALTER EVENT` would make the
 //! agent the event's definer. So the account is written into the text.
 
-use super::words::Words;
 use crate::server::dialect::{Dialect, quote_name};
+use crate::server::words::Words;
 use bytes::Bytes;
 
 pub fn spell_out(text: &Bytes, invoker: Option<(&[u8], &[u8])>, dialect: Dialect) -> Bytes {

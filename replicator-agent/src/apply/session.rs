@@ -3,11 +3,11 @@
 use super::plan::{Evidence, Step};
 use super::shape::creates_table_for_rows;
 use super::wire::Wire;
-use super::words::Words;
 use super::{intent, invoker};
 use crate::agent::Agent;
 use crate::server::dialect::{self, Dialect};
 use crate::server::replay::{self, Target};
+use crate::server::words::Words;
 use crate::server::{Server, tracking};
 use crate::trouble::{Result, Trouble};
 use mysql_async::{Conn, prelude::Queryable};

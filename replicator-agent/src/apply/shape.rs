@@ -1,6 +1,6 @@
 //! What kind of transaction some events begin, which decides how it is committed on a replica.
 
-use super::words::Words;
+use crate::server::words::Words;
 use crate::trouble::{Result, Trouble};
 use scheelite_binlog::{
     AlterPhase, Event, EventKind, Gtid, GtidId, Load, Query, QueryKind, XaVerb,

@@ -3,6 +3,7 @@
 use crate::agent::Agent;
 use crate::extract::Lead;
 use crate::protocol::stance::ServerDuty;
+use crate::reign_notes::settle_escapes;
 use crate::server::{self, dialect};
 use crate::trouble::{Result, Trouble};
 use mysql_async::prelude::Queryable;
@@ -53,7 +54,8 @@ pub async fn open(agent: &Agent, generation: Generation, incarnation: Incarnatio
     admin.conn.query_drop(dialect::set_read_only(false)).await?;
     server.opened.send_replace(Some(incarnation));
     tracing::info!(%generation, "taking writes");
-    server.refresh().await.map(drop)
+    settle_escapes(server, &server.refresh().await?);
+    Ok(())
 }
 
 /// Gives whether commits are to wait.
@@ -115,7 +117,8 @@ pub async fn protect(agent: &Agent, generation: Generation, grant: Grant) -> Res
     admin.set_semi_sync(true).await?;
     drop(admin);
     commit_heartbeat(agent, generation, "PROTECT").await?;
-    server.refresh().await.map(drop)
+    settle_escapes(server, &server.refresh().await?);
+    Ok(())
 }
 
 async fn commit_heartbeat(agent: &Agent, generation: Generation, name: &str) -> Result<()> {

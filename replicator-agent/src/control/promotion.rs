@@ -3,7 +3,8 @@
 use super::await_applied;
 use crate::agent::Agent;
 use crate::extract::drain;
-use crate::server::{self, depose::depose, process};
+use crate::reign_notes::note_and_depose;
+use crate::server::{self, process};
 use crate::ship::follower::{self, Goal};
 use crate::trouble::{Result, Trouble, within};
 use scheelite_proto::{BinlogPosition, Generation, NodeName, SealAnswer, Seqno, ServerState};
@@ -130,7 +131,9 @@ async fn stop_writes(agent: &Agent) -> Result<()> {
     let (server, files) = (agent.server()?, agent.server_files().await?);
     loop {
         if server.refresh().await?.report.state != ServerState::Stopped {
-            match async { depose(server, &mut server.admin().await?).await }.await {
+            let deposing =
+                async { note_and_depose(agent, server, &mut server.admin().await?).await };
+            match deposing.await {
                 Err(Trouble::Passing(_)) => {}
                 outcome => return outcome,
             }

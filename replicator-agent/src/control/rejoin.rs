@@ -6,8 +6,8 @@ use crate::protocol::stance::ServerDuty;
 use crate::server::tracking::{Ahead, Position};
 use crate::server::{binlog_end, dialect::Dialect};
 use crate::trouble::{Result, Trouble};
-use crate::{apply, check, errant};
-use mysql_async::Conn;
+use crate::{apply, check, errant, reign_notes};
+use mysql_async::{Conn, prelude::Queryable};
 use scheelite_proto::{Generation, RejoinAnswer};
 
 const WAY_OUT: &str = "restore its database from a recent backup of a replica, then run `recover`";
@@ -37,11 +37,11 @@ pub async fn rejoin(agent: &Agent, unprotected: bool) -> Result<RejoinAnswer> {
     errant::watch_from(agent, binlog_end(&mut conn).await?).await?;
 
     // Only a restore from a replica's backup can have put another primary's position here.
-    let held = server
-        .tracking
-        .position(&mut conn)
-        .await?
+    let recorded = server.tracking.position(&mut conn).await?;
+    let held = recorded
+        .as_ref()
         .and_then(|position| position.link(history));
+    let in_history = held.is_some() || recorded.is_none();
     if held.is_some_and(|link| link.generation > led) {
         server.tracking.ensure_exact(&mut conn).await?;
         return Ok(RejoinAnswer::default());
@@ -49,7 +49,14 @@ pub async fn rejoin(agent: &Agent, unprotected: bool) -> Result<RejoinAnswer> {
 
     let position = Position::before(limit, history);
     let mut undone = server.tracking.undone(&mut conn, led).await?;
+    let trailing = server.tracking.is_trailing(&mut conn).await?;
     if undone.is_none() {
+        if trailing && recorded.map(|it| it.seqno) < reign_notes::checkpoint(agent, led).await {
+            return refuse(
+                "its database was restored from a backup of a primary, and lacks later commits"
+                    .into(),
+            );
+        }
         let (dir, own) = (
             agent.server_files().await?.binlog_dir,
             agent.data_dir.clone(),
@@ -86,12 +93,16 @@ pub async fn rejoin(agent: &Agent, unprotected: bool) -> Result<RejoinAnswer> {
             undone = Some(found.count);
         }
     }
-    check::forget_marker(&mut conn, &server.tracking).await?;
-    server
-        .tracking
-        .set_position(&mut conn, position.as_ref())
-        .await?;
-    server.tracking.set_trailing(&mut conn, false).await?;
+    // Otherwise the position is exact: that of a replica's backup, or of an earlier try at this.
+    if trailing {
+        conn.query_drop("BEGIN").await?;
+        check::forget_marker(&mut conn, &server.tracking).await?;
+        (server.tracking.set_position(&mut conn, position.as_ref())).await?;
+        server.tracking.set_trailing(&mut conn, false).await?;
+        conn.query_drop("COMMIT").await?;
+    } else if !in_history {
+        return refuse("its recorded position is not in this service's history".into());
+    }
     Ok(RejoinAnswer {
         obstacle: None,
         undone,
@@ -122,6 +133,10 @@ async fn undo(
         (
             found.before_shutdown && Dialect::of(conn) == Dialect::MySql,
             "MySQL answers OK to waiting commits when it is shut down, so clients may have seen them succeed",
+        ),
+        (
+            reign_notes::had_escapes(agent, reign).await?,
+            "its server had let commits go without waiting, so clients may have seen them succeed",
         ),
         (
             !tracking.is_trailing(conn).await?,

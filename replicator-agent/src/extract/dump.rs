@@ -52,7 +52,8 @@ async fn one_dump(agent: &Agent, server: &Server, lead: &Lead, recorder: Recorde
         semi_sync: semi_sync_from.is_some(),
         from: semi_sync_from.unwrap_or(resume.clone()),
     };
-    let (dump, acknowledger) = scheelite_binlog::dump(&options).await?;
+    let (mut dump, acknowledger) = scheelite_binlog::dump(&options).await?;
+    dump.count_packets_in(server.dump_packets.clone());
     tracing::info!(from = %options.from, options.semi_sync, "extracting");
 
     let answer_server = async {

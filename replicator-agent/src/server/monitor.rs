@@ -10,6 +10,7 @@ use mysql_async::{Conn, Error, IoError, Row, prelude::Queryable};
 use scheelite_proto::{Generation, Incarnation, ServerReport, ServerState};
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 use tokio::time::timeout;
 
@@ -49,7 +50,10 @@ pub async fn run(server: &Server, store: &Store, hang_timeout: Duration) -> Resu
     loop {
         let began = Instant::now();
         let (limit, mut answered) = (silence.probe_limit(), false);
+        let packets = server.dump_packets.load(Ordering::Relaxed);
         let outcome = probe_patiently(server, store, &mut contact, limit, &mut answered).await;
+        // During the first silent probe they may be from before the silence.
+        answered |= silence.has_begun() && server.dump_packets.load(Ordering::Relaxed) != packets;
         let silent = !answered && matches!(outcome, Err(Setback::Silent));
         silence.note(silent.then_some(limit));
         if !vetted {
@@ -155,6 +159,7 @@ async fn probe(
         logins_blocked: settings
             .get("init_connect")
             .starts_with(dialect::LOGIN_BLOCK),
+        escapes: count("no_tx"),
         commits_waiting: count("wait_sessions") > 0,
     };
     Ok((facts, settings))

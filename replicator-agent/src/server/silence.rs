@@ -23,6 +23,10 @@ impl Silence {
         }
     }
 
+    pub fn has_begun(&self) -> bool {
+        !self.waited.is_zero()
+    }
+
     pub fn probe_limit(&self) -> Duration {
         let usual = LONGEST_PROBE.min(self.hang_timeout * 3 / 5);
         match self.hang_timeout.saturating_sub(self.waited) {
@@ -41,7 +45,7 @@ impl Silence {
         match self.waited {
             Duration::ZERO => (
                 ServerState::Unresponsive,
-                "it takes logins, and is slow to answer".into(),
+                "it is alive, and slow to answer".into(),
             ),
             waited if waited < self.hang_timeout => (
                 ServerState::Unresponsive,

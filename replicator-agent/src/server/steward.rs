@@ -4,6 +4,7 @@
 use super::{Facts, Server, depose, dialect};
 use crate::agent::Agent;
 use crate::protocol::stance::ServerDuty;
+use crate::reign_notes::note_and_depose;
 use crate::trouble::{Result, within};
 use mysql_async::prelude::Queryable;
 use std::convert::Infallible;
@@ -99,7 +100,7 @@ async fn do_next_chore(agent: &Agent, server: &Server) -> Result<()> {
     };
     tracing::info!(?chore, "changing the server");
     let statement = match chore {
-        Chore::Depose => return depose::depose(server, &mut admin).await,
+        Chore::Depose => return note_and_depose(agent, server, &mut admin).await,
         Chore::AllowLogins => return depose::block_logins(&mut admin.conn, false).await,
         Chore::Freeze => dialect::set_read_only(true),
         Chore::SemiSync(on) => return admin.set_semi_sync(on).await,

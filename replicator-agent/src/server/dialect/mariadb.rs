@@ -9,7 +9,8 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
         idle_write_transaction_timeout = 0, idle_readonly_transaction_timeout = 0",
     semi_sync: "rpl_semi_sync_master_enabled",
     semi_sync_status: "SHOW GLOBAL STATUS WHERE Variable_name IN \
-        ('Rpl_semi_sync_master_clients', 'Rpl_semi_sync_master_wait_sessions', 'Binlog_snapshot_file')",
+        ('Rpl_semi_sync_master_clients', 'Rpl_semi_sync_master_wait_sessions', \
+         'Rpl_semi_sync_master_no_tx', 'Binlog_snapshot_file')",
     required: &[
         ("rpl_semi_sync_master_timeout", "18446744073709551615"),
         ("rpl_semi_sync_master_wait_point", "AFTER_SYNC"),
