@@ -1,5 +1,6 @@
 //! The managers' commands. Each runs under the generation that it was sent with, and can be repeated.
 
+pub mod lost_outcomes;
 pub mod primary;
 pub mod promotion;
 pub mod rejoin;

@@ -150,7 +150,11 @@ async fn checkpoint(
     let server = agent.server()?;
     let mut conn = match session.take() {
         Some(conn) => conn,
-        None => server.position_session().await?,
+        None => {
+            let mut conn = server.position_session().await?;
+            crate::control::lost_outcomes::redo_for_reign(agent, &mut conn).await?;
+            conn
+        }
     };
     server
         .tracking

@@ -146,3 +146,52 @@ fn a_transaction_that_a_crash_cut_short_in_the_binlog_is_passed_over() {
             .all(|event| !event.text.contains("error"))
     );
 }
+
+#[test]
+fn xa_that_ended_in_the_binlog_of_a_primary_that_then_crashed_ends_in_its_tables_too() {
+    let cluster = Cluster::start();
+    cluster
+        .app("db1")
+        .run("CREATE TABLE t (id INT PRIMARY KEY)");
+    cluster.cctrl("set policy maintenance");
+    let prepare = |id| {
+        let work = format!(
+            "XA START '{id}'; INSERT INTO t VALUES ({id}); XA END '{id}'; XA PREPARE '{id}'"
+        );
+        let mut app = cluster.app("db1");
+        app.run(&work);
+        app
+    };
+    drop(prepare(0));
+    for (id, verb, replaced) in [
+        (1, "COMMIT", false),
+        (2, "ROLLBACK", false),
+        (3, "COMMIT", true),
+    ] {
+        let mut app = prepare(id);
+        cluster.sandbox("kill db1 agent");
+        let ending = std::thread::spawn(move || app.try_run(&format!("XA {verb} '{id}'")));
+        cluster.wait_for_session(
+            "db1",
+            "info LIKE 'XA %' AND state LIKE 'Waiting for semi-sync ACK%'",
+        );
+        cluster.sandbox("kill db1 database");
+        assert!(ending.join().unwrap().is_err());
+        cluster.sandbox("start db1 agent");
+        if replaced {
+            cluster.cctrl("failover to db2");
+        }
+        cluster.sandbox("start db1 database");
+        cluster.cctrl(if replaced {
+            "recover"
+        } else {
+            "wait db1 online"
+        });
+        cluster.assert_same_data();
+        assert_eq!(
+            cluster.root("db1").rows::<mysql::Row>("XA RECOVER").len(),
+            1
+        );
+    }
+    assert_eq!(cluster.app("db1").rows::<u32>("SELECT id FROM t"), [1, 3]);
+}

@@ -17,6 +17,7 @@ const NEARLY_CAUGHT_UP: Duration = Duration::from_secs(1);
 pub async fn open(agent: &Agent, generation: Generation, incarnation: Incarnation) -> Result<()> {
     let server = agent.server()?;
     may_open(agent)?;
+    super::lost_outcomes::redo_for_reign(agent, &mut server.connect().await?).await?;
     let granted = agent.until(|stance| {
         matches!(
             stance.server,

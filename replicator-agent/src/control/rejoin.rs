@@ -57,6 +57,10 @@ pub async fn rejoin(agent: &Agent, unprotected: bool) -> Result<RejoinAnswer> {
                     .into(),
             );
         }
+        let start = history.reign(led).and_then(|reign| reign.start.as_ref());
+        if let Some(start) = start.filter(|_| trailing) {
+            super::lost_outcomes::redo(agent, &mut conn, start).await?;
+        }
         let (dir, own) = (
             agent.server_files().await?.binlog_dir,
             agent.data_dir.clone(),

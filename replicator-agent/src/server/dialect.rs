@@ -122,6 +122,8 @@ pub const CLIENTS: &str = "SELECT id, user = ?, COALESCE(state, '') LIKE 'Waitin
 pub const ACCESS_DENIED: [u16; 3] = [1045, 1130, 1698];
 pub const UNKNOWN_DATABASE: u16 = 1049;
 pub const UNKNOWN_THREAD: u16 = 1094;
+/// Also while the session that is ending it still has it.
+pub const UNKNOWN_XID: u16 = 1397;
 pub const NO_SUCH_TABLE: u16 = 1146;
 /// A prepared transaction had nothing in a table with transactions.
 pub const XA_WITHOUT_CHANGES: u16 = 1402;
