@@ -65,10 +65,10 @@ fn gaps_survive_a_change_of_channels_and_close_before_a_promotion() {
         let blocker = leave_a_gap(&cluster, &table);
         let positions = cluster.root("db2").rows::<i64>(POSITIONS);
         assert_eq!(positions.len(), from);
-        assert_eq!(
-            positions.iter().min(),
-            Some(&cluster.ls().node("db2").progress)
-        );
+        // Progress is reported five times a second.
+        cluster.wait_for_ls("db2 shows its lowest row", |ls| {
+            positions.iter().min() == Some(&ls.node("db2").progress)
+        });
         cluster.sandbox("kill db2 agent");
         cluster.sandbox("kill db2 database");
         drop(blocker);
@@ -126,11 +126,9 @@ fn backlog(cluster: &Cluster, lock: &str, write: impl FnOnce()) -> Session {
         "info LIKE 'UPDATE tungsten_alpha.trep_commit_seqno%'",
     );
     write();
-    cluster.cctrl("cluster heartbeat");
-    wait_until("db2 has stored it all", || {
-        let ls = cluster.ls();
-        ls.node("db2").stored == ls.node("db1").stored
-    });
+    let said = cluster.cctrl("cluster heartbeat").stdout;
+    let last: i64 = said.split_whitespace().last().unwrap().parse().unwrap();
+    cluster.wait_for_ls("db2 has stored it all", |ls| ls.node("db2").stored >= last);
     let mut blocker = cluster.root("db2");
     blocker.run(&format!("SET sql_log_bin = 0; BEGIN; {lock}"));
     gate.run("ROLLBACK");
