@@ -1,0 +1,1 @@
+//! Every interleaving of a small service, explored by stateright.

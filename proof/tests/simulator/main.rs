@@ -1,0 +1,1 @@
+//! The production rules, operations and log protocol, run through seeded faults.
