@@ -2,14 +2,15 @@
 
 use crate::decide::{Errand, decide};
 use crate::manager::{Author, Manager};
+use crate::operation::seat::{Commands, Seat};
 use crate::operation::{self, Halt, calls};
 use crate::raft::Leadership;
 use crate::state::{Action, Founder};
 use scheelite_proto::grpc::{IntoWire, pb};
 use scheelite_proto::{Event, Generation, Grant, NodeName, OperationId};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-use tokio::time::{sleep, timeout};
+use std::time::Duration;
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -51,8 +52,9 @@ impl<Key: Clone + PartialEq> Workers<Key> {
     }
 }
 
-async fn lead(manager: &Arc<Manager>) {
-    let Ok(inherited) = manager.raft.read().await else {
+/// Returns only if no majority confirms this leader.
+pub async fn lead(manager: &Arc<impl Seat>) {
+    let Ok(inherited) = manager.read().await else {
         return;
     };
     tracing::info!("leading the managers");
@@ -61,14 +63,10 @@ async fn lead(manager: &Arc<Manager>) {
         Workers::<Errand>(Vec::new()),
         Workers::<OperationId>(Vec::new()),
     );
-    let (mut state, mut seen) = (
-        manager.raft.state(),
-        manager.observer.observations.subscribe(),
-    );
     let mut next_transfer = Instant::now();
     loop {
         let situation = manager.situation();
-        let verdict = decide(&situation, &manager.name);
+        let verdict = decide(&situation, manager.name());
         let running = situation
             .state
             .operation
@@ -94,47 +92,48 @@ async fn lead(manager: &Arc<Manager>) {
             .better_leader
             .filter(|_| Instant::now() >= next_transfer)
         {
-            hand_over(manager, &successor).await;
+            hand_over(&**manager, &successor).await;
             next_transfer = Instant::now() + TRANSFER_PAUSE;
             continue;
         }
-        tokio::select! {
-            Ok(()) = state.changed() => {}
-            Ok(()) = seen.changed() => {}
-            else => return,
-        }
+        let news = manager.until(|now| {
+            let same = now.state.revision == situation.state.revision && now.seen == situation.seen;
+            (!same).then_some(())
+        });
+        news.await;
     }
 }
 
 /// No operation is begun meanwhile, because the next leader would have to turn it back.
-async fn hand_over(manager: &Manager, successor: &NodeName) {
+async fn hand_over(manager: &impl Seat, successor: &NodeName) {
     tracing::info!(%successor, "moving the leadership off the primary's host");
-    match manager.raft.transfer_leadership(successor).await {
+    match manager.transfer_leadership(successor).await {
         Ok(()) => sleep(RETRY_PAUSE).await,
         Err(error) => tracing::warn!(%error, "the leadership stays here for now"),
     }
 }
 
-async fn run_errand(manager: Arc<Manager>, errand: Errand) {
+async fn run_errand(manager: Arc<impl Seat>, errand: Errand) {
+    let manager = &*manager;
     let work = async {
         match &errand {
-            Errand::Found(founders) => found(&manager, founders).await,
+            Errand::Found(founders) => found(manager, founders).await,
             Errand::Open(node, generation, incarnation) => {
                 // Only a leader that a majority has just confirmed may open a server.
-                let state = manager.raft.read().await?;
+                let state = manager.read().await?;
                 if state.generation != *generation {
                     return Ok(());
                 }
-                calls::open(&manager, &state, node, *incarnation).await
+                calls::open(manager, &state, node, *incarnation).await
             }
             Errand::Protect(node, generation, grant) => {
-                protect(&manager, node, *generation, *grant).await
+                protect(manager, node, *generation, *grant).await
             }
-            Errand::Alarm(alarm) => pass_on(&manager, alarm).await,
+            Errand::Alarm(alarm) => pass_on(manager, alarm).await,
         }
     };
     let limit = match errand {
-        Errand::Alarm(_) => ERRAND_LIMIT + manager.config.hook_timeout,
+        Errand::Alarm(_) => ERRAND_LIMIT + manager.config().hook_timeout,
         _ => ERRAND_LIMIT,
     };
     match timeout(limit, work).await {
@@ -145,15 +144,15 @@ async fn run_errand(manager: Arc<Manager>, errand: Errand) {
     sleep(RETRY_PAUSE).await;
 }
 
-async fn pass_on(manager: &Manager, event: &Event) -> Result<(), Halt> {
-    let (config, alarm) = (&manager.config, event.number);
+async fn pass_on(manager: &impl Seat, event: &Event) -> Result<(), Halt> {
+    let (config, alarm) = (manager.config(), event.number);
     let Some(program) = &config.alarm_hook else {
         return Ok(());
     };
     let facts = [
         ("EVENT", "alarm".to_owned()),
         ("SERVICE", config.service.to_string()),
-        ("NODE", manager.name.to_string()),
+        ("NODE", manager.name().to_string()),
         ("NUMBER", alarm.to_string()),
         ("TEXT", event.text.clone()),
     ];
@@ -172,11 +171,11 @@ async fn pass_on(manager: &Manager, event: &Event) -> Result<(), Halt> {
     commit.await.map(drop)
 }
 
-async fn found(manager: &Manager, founders: &[Founder]) -> Result<(), Halt> {
+async fn found(manager: &impl Seat, founders: &[Founder]) -> Result<(), Halt> {
     for founder in founders {
         calls::ask!(manager, &founder.name, enrol, pb::Empty {}).await?;
     }
-    let primary = &manager.config.first_primary;
+    let primary = &manager.config().first_primary;
     let found = Action::Found {
         members: founders.to_vec(),
         primary: primary.clone(),
@@ -189,7 +188,7 @@ async fn found(manager: &Manager, founders: &[Founder]) -> Result<(), Halt> {
 }
 
 async fn protect(
-    manager: &Manager,
+    manager: &impl Seat,
     primary: &NodeName,
     generation: Generation,
     grant: Grant,

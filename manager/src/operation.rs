@@ -5,12 +5,14 @@ pub mod calls;
 mod promotion;
 pub mod recovery;
 mod sealing;
+pub mod seat;
 
 use crate::decide::Situation;
-use crate::manager::{Author, Manager};
+use crate::manager::Author;
 use crate::raft::RaftError;
 use crate::state::{Action, Operation, Proposal, Purpose, State, Step, Task};
 use scheelite_proto::OperationId;
+use seat::Seat;
 use std::sync::Arc;
 
 /// Why a step did not complete.
@@ -36,7 +38,7 @@ pub fn inherited(state: &State) -> Option<OperationId> {
         .map(|operation| operation.id)
 }
 
-pub async fn run(manager: Arc<Manager>, id: OperationId, inherited: bool) {
+pub async fn run(manager: Arc<impl Seat>, id: OperationId, inherited: bool) {
     loop {
         let situation = manager.situation();
         let Some(operation) = situation
@@ -48,7 +50,7 @@ pub async fn run(manager: Arc<Manager>, id: OperationId, inherited: bool) {
             return;
         };
         let turn = Turn {
-            manager: &manager,
+            manager: &*manager,
             began: situation,
             operation,
         };
@@ -68,18 +70,18 @@ pub async fn run(manager: Arc<Manager>, id: OperationId, inherited: bool) {
 }
 
 /// One step of an operation.
-pub struct Turn<'a> {
-    pub manager: &'a Manager,
+pub struct Turn<'a, S> {
+    pub manager: &'a S,
     /// Agents are commanded under this state's generation, whatever happens later.
     pub began: Situation,
     pub operation: Operation,
 }
 
-impl Turn<'_> {
+impl<S: Seat> Turn<'_, S> {
     /// Commits only while the journal and the generation are as this step found them.
     pub async fn commit_with(
         &self,
-        decide: impl Fn(&Situation) -> Result<Option<Proposal>, Halt>,
+        decide: impl Fn(&Situation) -> Result<Option<Proposal>, Halt> + Sync,
     ) -> Result<(), Halt> {
         let guarded = |now: &Situation| {
             let same = now.state.operation.as_ref() == Some(&self.operation)

@@ -1,11 +1,10 @@
 //! Calls to agents, and the ways in which waiting for one ends.
 
 use super::Halt;
+use super::seat::{Commands, Seat};
 use crate::decide::{Situation, health};
-use crate::manager::Manager;
 use crate::state::State;
-use scheelite_proto::grpc::pb::{self, agent_client::AgentClient};
-use scheelite_proto::grpc::{Channel, IntoWire, explain};
+use scheelite_proto::grpc::{IntoWire, explain, pb};
 use scheelite_proto::{Incarnation, NodeName, Seqno};
 use std::time::Duration;
 use tokio::time::{sleep, timeout};
@@ -14,10 +13,10 @@ use tonic::{Code, Response, Status};
 pub const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 /// Repeats a call until the agent answers or refuses for good. The caller sets the deadline.
-pub async fn call<T, Reply: Future<Output = Result<Response<T>, Status>>>(
-    manager: &Manager,
+pub async fn call<S: Seat, T, Reply: Future<Output = Result<Response<T>, Status>>>(
+    manager: &S,
     node: &NodeName,
-    send: impl Fn(AgentClient<Channel>) -> Reply,
+    send: impl Fn(S::Agent) -> Reply,
 ) -> Result<T, Halt> {
     let mut last_cause = String::new();
     loop {
@@ -57,7 +56,7 @@ pub fn directive(state: &State) -> pb::Directive {
 }
 
 pub async fn open(
-    manager: &Manager,
+    manager: &impl Seat,
     state: &State,
     node: &NodeName,
     incarnation: Incarnation,
@@ -70,7 +69,7 @@ pub async fn open(
 }
 
 pub async fn await_applied(
-    manager: &Manager,
+    manager: &impl Seat,
     node: &NodeName,
     seqno: Option<Seqno>,
 ) -> Result<(), Halt> {
@@ -88,7 +87,7 @@ pub async fn await_applied(
 
 /// Gives up as soon as `node` is known to be dead.
 pub async fn while_alive<T>(
-    manager: &Manager,
+    manager: &impl Seat,
     node: &NodeName,
     work: impl Future<Output = Result<T, Halt>>,
 ) -> Result<T, Halt> {
@@ -115,11 +114,11 @@ pub async fn within<T>(
 }
 
 /// A deadline that begins again whenever `progress` changes.
-pub async fn while_advancing<T, Progress: PartialEq>(
-    manager: &Manager,
+pub async fn while_advancing<T, Progress: PartialEq + Send + Sync>(
+    manager: &impl Seat,
     limit: Duration,
     what: &str,
-    progress: impl Fn(&Situation) -> Progress,
+    progress: impl Fn(&Situation) -> Progress + Sync,
     work: impl Future<Output = Result<T, Halt>>,
 ) -> Result<T, Halt> {
     let stalled = async {
@@ -146,7 +145,7 @@ fn timed_out(limit: Duration, what: &str) -> Halt {
 
 /// What a freeze of `node` would have to wait for. None also if it does not say, which the freeze
 /// itself will then meet.
-pub async fn long_writes(manager: &Manager, node: &NodeName) -> Option<String> {
+pub async fn long_writes(manager: &impl Seat, node: &NodeName) -> Option<String> {
     let call = ask!(manager, node, find_long_writes, pb::Empty {});
     let answer = within(Duration::from_secs(2), "listing its writes", call).await;
     let found = answer.ok()?.descriptions;

@@ -1,12 +1,14 @@
 //! The steps of a switch or a failover.
 
 use super::calls::{self, ask, directive, while_advancing, while_alive, within};
+use super::seat::{Commands, Seat};
 use super::{Halt, Turn, recovery, sealing};
 use crate::decide::Situation;
 use crate::state::{Action, Promotion, Purpose, Step};
 use scheelite_proto::grpc::FromWire;
 use scheelite_proto::{BinlogPosition, Seqno};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use tokio::time::Instant;
 
 /// Writes are frozen only once the candidate can apply what is outstanding this quickly.
 const CLOSE_BEHIND: Duration = Duration::from_millis(500);
@@ -16,7 +18,7 @@ const LOOK_AGAIN: Duration = Duration::from_millis(250);
 const OPEN_LIMIT: Duration = Duration::from_secs(30);
 
 pub async fn take_step(
-    turn: &Turn<'_>,
+    turn: &Turn<'_, impl Seat>,
     promotion: &Promotion,
     inherited: bool,
 ) -> Result<(), Halt> {
@@ -47,9 +49,12 @@ pub async fn take_step(
     }
 }
 
-async fn catch_up(turn: &Turn<'_>, Promotion { from, to, .. }: &Promotion) -> Result<(), Halt> {
+async fn catch_up(
+    turn: &Turn<'_, impl Seat>,
+    Promotion { from, to, .. }: &Promotion,
+) -> Result<(), Halt> {
     let manager = turn.manager;
-    let limit = manager.config.switch_timeout;
+    let limit = manager.config().switch_timeout;
     // A freeze would hold up every other write for as long as it waited for these.
     let waiting_since = Instant::now();
     while let Some(writes) = calls::long_writes(manager, from).await {
@@ -84,8 +89,11 @@ async fn catch_up(turn: &Turn<'_>, Promotion { from, to, .. }: &Promotion) -> Re
     turn.commit(Action::Enter(Step::Freeze).saying(text)).await
 }
 
-async fn freeze(turn: &Turn<'_>, Promotion { from, to, .. }: &Promotion) -> Result<(), Halt> {
-    let (manager, limit) = (turn.manager, turn.manager.config.switch_timeout);
+async fn freeze(
+    turn: &Turn<'_, impl Seat>,
+    Promotion { from, to, .. }: &Promotion,
+) -> Result<(), Halt> {
+    let (manager, limit) = (turn.manager, turn.manager.config().switch_timeout);
     let began = Instant::now();
     let frozen = while_alive(
         manager,
@@ -113,7 +121,7 @@ async fn freeze(turn: &Turn<'_>, Promotion { from, to, .. }: &Promotion) -> Resu
 }
 
 /// There is no deadline: a backlog, a lock or a long ALTER is waited out, and nothing is skipped.
-async fn apply(turn: &Turn<'_>, Promotion { to, .. }: &Promotion) -> Result<(), Halt> {
+async fn apply(turn: &Turn<'_, impl Seat>, Promotion { to, .. }: &Promotion) -> Result<(), Halt> {
     let (manager, state) = (turn.manager, &turn.began.state);
     // A primary that is appointed again holds all that it wrote, and goes on where its log ended.
     let resumed = state
@@ -135,7 +143,7 @@ async fn apply(turn: &Turn<'_>, Promotion { to, .. }: &Promotion) -> Result<(), 
     turn.commit(Action::Start { position }.saying(text)).await
 }
 
-async fn open(turn: &Turn<'_>, promotion: &Promotion) -> Result<(), Halt> {
+async fn open(turn: &Turn<'_, impl Seat>, promotion: &Promotion) -> Result<(), Halt> {
     let (manager, state, to) = (turn.manager, &turn.began.state, &promotion.to);
     if state.writes_allowed() {
         let work = async {
@@ -148,6 +156,7 @@ async fn open(turn: &Turn<'_>, promotion: &Promotion) -> Result<(), Halt> {
             loop {
                 let seen = manager.until(incarnation).await;
                 tokio::select! {
+                    biased;
                     opened = calls::open(manager, state, to, seen) => return opened,
                     _ = manager.until(|now| incarnation(now).filter(|now| *now != seen)) => {}
                 }
@@ -183,7 +192,10 @@ async fn open(turn: &Turn<'_>, promotion: &Promotion) -> Result<(), Halt> {
 }
 
 /// The roles have changed whatever becomes of the old primary.
-async fn rejoin(turn: &Turn<'_>, Promotion { from, to, .. }: &Promotion) -> Result<(), Halt> {
+async fn rejoin(
+    turn: &Turn<'_, impl Seat>,
+    Promotion { from, to, .. }: &Promotion,
+) -> Result<(), Halt> {
     let success = format!("SWITCH TO '{}' WAS SUCCESSFUL", turn.began.qualified(to));
     match recovery::recover(turn, from, recovery::ManualShun::Keep).await {
         Ok(()) => turn.succeed(success).await,

@@ -1,9 +1,9 @@
 //! Brings nodes back into service.
 
 use super::calls::{self, ask, directive, while_alive, within};
+use super::seat::{Commands, Seat};
 use super::{Halt, Turn};
 use crate::decide::{Situation, command, health};
-use crate::manager::Manager;
 use crate::state::{Action, Availability, Member, Proposal, Task};
 use scheelite_proto::grpc::pb;
 use scheelite_proto::{NodeName, Policy, ReplicatorState};
@@ -23,7 +23,11 @@ pub enum ManualShun {
     Lift,
 }
 
-pub async fn run(turn: &Turn<'_>, nodes: &[NodeName], whole_service: bool) -> Result<(), Halt> {
+pub async fn run(
+    turn: &Turn<'_, impl Seat>,
+    nodes: &[NodeName],
+    whole_service: bool,
+) -> Result<(), Halt> {
     let shun = if automatic(turn) {
         ManualShun::Keep
     } else {
@@ -51,7 +55,11 @@ pub async fn run(turn: &Turn<'_>, nodes: &[NodeName], whole_service: bool) -> Re
     }
 }
 
-pub async fn recover(turn: &Turn<'_>, node: &NodeName, shun: ManualShun) -> Result<(), Halt> {
+pub async fn recover(
+    turn: &Turn<'_, impl Seat>,
+    node: &NodeName,
+    shun: ManualShun,
+) -> Result<(), Halt> {
     let manager = turn.manager;
     let reachable =
         |now: &Situation| health::reachable(now, member(now, node)?).map_err(Halt::Failed);
@@ -98,7 +106,7 @@ pub async fn recover(turn: &Turn<'_>, node: &NodeName, shun: ManualShun) -> Resu
     .await
 }
 
-async fn rejoin(turn: &Turn<'_>, node: &NodeName) -> Result<(), Halt> {
+async fn rejoin(turn: &Turn<'_, impl Seat>, node: &NodeName) -> Result<(), Halt> {
     let manager = turn.manager;
     let request = pb::RejoinRequest {
         directive: Some(directive(&turn.began.state)),
@@ -124,7 +132,10 @@ async fn rejoin(turn: &Turn<'_>, node: &NodeName) -> Result<(), Halt> {
 }
 
 /// Waits for a replicator that has been put online. It is `Synchronizing` if there is no log to follow.
-pub async fn await_replicator(manager: &Manager, node: &NodeName) -> Result<ReplicatorState, Halt> {
+pub async fn await_replicator(
+    manager: &impl Seat,
+    node: &NodeName,
+) -> Result<ReplicatorState, Halt> {
     let settled = manager.until(|now| {
         let member = now.state.member(node)?;
         let report = now.fresh_report(member)?;
@@ -137,6 +148,7 @@ pub async fn await_replicator(manager: &Manager, node: &NodeName) -> Result<Repl
     });
     let settled = async {
         tokio::select! {
+            biased;
             settled = settled => settled,
             () = manager.until(|now| now.seen.silent.contains(node).then_some(())) => Err(Halt::Failed("its agent does not answer".into())),
         }
@@ -164,9 +176,9 @@ pub async fn await_replicator(manager: &Manager, node: &NodeName) -> Result<Repl
 
 /// What nobody asked for is repaired only while the policy is AUTOMATIC.
 async fn repair(
-    turn: &Turn<'_>,
+    turn: &Turn<'_, impl Seat>,
     node: &NodeName,
-    decide: impl Fn(&Situation, &Member) -> Option<Proposal>,
+    decide: impl Fn(&Situation, &Member) -> Option<Proposal> + Sync,
 ) -> Result<(), Halt> {
     turn.commit_with(|now| match now.state.policy {
         policy @ (Policy::Manual | Policy::Maintenance) if automatic(turn) => {
@@ -177,7 +189,7 @@ async fn repair(
     .await
 }
 
-fn automatic(turn: &Turn<'_>) -> bool {
+fn automatic(turn: &Turn<'_, impl Seat>) -> bool {
     matches!(
         turn.operation.task,
         Task::Recovery {

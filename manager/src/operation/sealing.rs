@@ -1,6 +1,7 @@
 //! The heart of a promotion: seal a majority, copy the longest tail to a majority, record its end.
 
 use super::calls::{ask, directive, while_advancing};
+use super::seat::{Commands, Seat};
 use super::{Halt, Turn};
 use crate::decide::seal::{self, Answers, Tail};
 use crate::decide::{Situation, errant};
@@ -20,7 +21,10 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(5);
 const LAST_LOOK_LIMIT: Duration = Duration::from_secs(2);
 const COPY_LIMIT: Duration = Duration::from_secs(60);
 
-pub async fn seal_and_appoint(turn: &Turn<'_>, promotion: &Promotion) -> Result<(), Halt> {
+pub async fn seal_and_appoint(
+    turn: &Turn<'_, impl Seat>,
+    promotion: &Promotion,
+) -> Result<(), Halt> {
     let tail = seal_majority(turn, promotion).await?;
     let holders = copy_tail(turn, promotion, &tail).await?;
     refuse_errant_candidate(turn, promotion).await?;
@@ -44,7 +48,7 @@ pub async fn seal_and_appoint(turn: &Turn<'_>, promotion: &Promotion) -> Result<
 
 /// The candidate was chosen by its last report, which lacks a write made just before.
 async fn refuse_errant_candidate(
-    turn: &Turn<'_>,
+    turn: &Turn<'_, impl Seat>,
     Promotion { from, to, .. }: &Promotion,
 ) -> Result<(), Halt> {
     let Some(candidate) = turn.began.state.member(to).filter(|_| from != to) else {
@@ -70,7 +74,7 @@ async fn refuse_errant_candidate(
     )))
 }
 
-async fn seal_majority(turn: &Turn<'_>, promotion: &Promotion) -> Result<Tail, Halt> {
+async fn seal_majority(turn: &Turn<'_, impl Seat>, promotion: &Promotion) -> Result<Tail, Halt> {
     let (manager, state, from) = (turn.manager, &turn.began.state, &promotion.from);
     let drain = if seal::must_drain(state, promotion) {
         WHOLE_DRAIN
@@ -95,6 +99,7 @@ async fn seal_majority(turn: &Turn<'_>, promotion: &Promotion) -> Result<Tail, H
     let (mut answers, mut awaiting_outgoing) = (Answers::new(), true);
     loop {
         tokio::select! {
+            biased;
             Some((node, answer)) = calls.next() => {
                 awaiting_outgoing &= node != from;
                 match answer.and_then(|wire| SealAnswer::from_wire(wire).map_err(|error| Halt::Failed(error.to_string()))) {
@@ -118,7 +123,7 @@ async fn seal_majority(turn: &Turn<'_>, promotion: &Promotion) -> Result<Tail, H
 
 /// Gives the logs that have the tail. A straggler is not waited for.
 async fn copy_tail(
-    turn: &Turn<'_>,
+    turn: &Turn<'_, impl Seat>,
     promotion: &Promotion,
     tail: &Tail,
 ) -> Result<Vec<NodeName>, Halt> {
@@ -177,7 +182,7 @@ async fn copy_tail(
 }
 
 /// A log that was refilled may begin too late to serve `node`, so the other holders are tried too.
-async fn fetch(turn: &Turn<'_>, tail: &Tail, node: &NodeName) -> Result<NodeName, Halt> {
+async fn fetch(turn: &Turn<'_, impl Seat>, tail: &Tail, node: &NodeName) -> Result<NodeName, Halt> {
     let from = async |source: &NodeName| {
         let request = pb::FetchRequest {
             directive: Some(directive(&turn.began.state)),
