@@ -5,8 +5,8 @@ use super::process::Process;
 use super::{Sandbox, server};
 use anyhow::{Context, Result, bail, ensure};
 use nix::sys::signal::Signal;
+use std::process::Command;
 use std::time::Duration;
-use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
 pub const START_ORDER: [Part; 3] = [Part::Database, Part::Agent, Part::Manager];
@@ -66,16 +66,19 @@ impl Sandbox {
     }
 
     pub(super) fn spawn(&self, node: &Node, part: Part) -> Result<()> {
-        let mut command: Command = match part {
-            Part::Database => self.record.server.command(node).into(),
+        let mut command = match part {
+            Part::Database => self.record.server.command(node),
             Part::Agent | Part::Manager => {
                 let mut daemon = Command::new(program(&format!("scheelite-{part}"))?);
                 daemon.arg("-conf").arg(node.config_file());
                 daemon
             }
         };
+        if let Some(netns) = &node.netns {
+            command = netns.wrap(&command);
+        }
         command.current_dir(&node.dir);
-        node.process(part).spawn(command)
+        node.process(part).spawn(command.into())
     }
 }
 

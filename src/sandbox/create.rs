@@ -1,6 +1,7 @@
 //! Making a new sandbox's files.
 
 use super::layout::{Node, program, write_private};
+use super::netns::Netns;
 use super::ports::Block;
 use super::record::{Options, Record};
 use super::server::{self, Family};
@@ -41,6 +42,13 @@ impl Sandbox {
         program("scheelite-manager")?;
         self.nodes.iter().try_for_each(|node| {
             check_path(&node.socket())?;
+            if let Some(file) = node.netns.as_ref().map(Netns::file) {
+                let shown = file.display();
+                ensure!(
+                    file.exists(),
+                    "{shown} is missing; make it with `ip netns add`"
+                );
+            }
             let text = self.config_text(node, ports, agent_password);
             Config::parse(&node.config_file(), &text, node.name.as_str())
                 .context("these options give a configuration that is not valid")?;

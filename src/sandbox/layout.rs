@@ -1,5 +1,6 @@
 //! The nodes of a sandbox, and where their files and programs lie.
 
+use super::netns::Netns;
 use super::process::Process;
 use super::record::Record;
 use anyhow::{Context, Result, ensure};
@@ -24,15 +25,17 @@ pub struct Node {
     pub name: NodeName,
     pub witness: bool,
     pub dir: PathBuf,
+    pub netns: Option<Netns>,
 }
 
 pub fn nodes(record: &Record) -> Result<Vec<Node>> {
-    let node = |number| {
+    let node = |number: u16| {
         let name: NodeName = format!("db{number}").parse()?;
         Ok(Node {
             number,
             witness: number > record.nodes,
             dir: record.dir.join(name.as_str()),
+            netns: record.namespaces.get(usize::from(number) - 1).cloned(),
             name,
         })
     };

@@ -7,6 +7,7 @@ mod control;
 mod create;
 mod layout;
 mod my_cnf;
+mod netns;
 mod ports;
 mod process;
 mod record;

@@ -105,13 +105,16 @@ impl Process {
 
     /// Whether this process, rather than any other, listens on `port`.
     pub fn listens_on(&self, port: u16) -> Result<bool> {
-        let files = self.pid()?.and_then(|pid| {
-            let process = procfs::process::Process::new(pid);
-            process.and_then(|process| process.fd()).ok()
+        // It may end at any moment, and its network namespace may not be ours.
+        let found = self.pid()?.and_then(|pid| {
+            let process = procfs::process::Process::new(pid).ok()?;
+            process.fd().ok().zip(process.tcp().ok())
         });
-        let mut listeners = procfs::net::tcp()?;
+        let Some((files, mut listeners)) = found else {
+            return Ok(false);
+        };
         listeners.retain(|s| s.state == TcpState::Listen && s.local_address.port() == port);
-        Ok(files.into_iter().flatten().flatten().any(|file| {
+        Ok(files.flatten().any(|file| {
             matches!(file.target, FDTarget::Socket(inode) if listeners.iter().any(|s| s.inode == inode))
         }))
     }

@@ -1,6 +1,7 @@
 //! What a sandbox was made with, as `sandbox.json` keeps it.
 
 use super::my_cnf::ServerSetting;
+use super::netns::Netns;
 use super::server::Server;
 use super::settings::Setting;
 use anyhow::{Context, Result, ensure};
@@ -35,6 +36,9 @@ pub struct Options {
     /// Add an option to each server's my.cnf; can be repeated
     #[arg(long = "server-set", value_name = "NAME=VALUE")]
     server_settings: Vec<ServerSetting>,
+    /// Run the next member in this network namespace, at this address; give one for each member
+    #[arg(long = "netns", value_name = "NAME=ADDRESS")]
+    namespaces: Vec<Netns>,
 }
 
 impl Options {
@@ -56,6 +60,9 @@ pub struct Record {
     pub witnesses: u16,
     pub settings: BTreeMap<String, String>,
     pub server_settings: BTreeMap<String, String>,
+    /// One for each member, or none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<Netns>,
     pub password: String,
 }
 
@@ -67,6 +74,11 @@ impl Record {
             nodes + witnesses <= MOST_MEMBERS,
             "a sandbox has at most {MOST_MEMBERS} members; lower --nodes or --witnesses"
         );
+        let members = usize::from(nodes + witnesses);
+        ensure!(
+            [0, members].contains(&options.namespaces.len()),
+            "give --netns once for each of the {members} members, or not at all"
+        );
         Ok(Self {
             format: FORMAT,
             dir,
@@ -75,6 +87,7 @@ impl Record {
             witnesses,
             settings: options.settings(),
             server_settings: options.server_settings(),
+            namespaces: options.namespaces.clone(),
             password,
         })
     }
@@ -131,6 +144,10 @@ impl Record {
         same(
             options.witnesses.is_none_or(|n| n == self.witnesses),
             format!("with --witnesses {}", self.witnesses),
+        )?;
+        same(
+            options.namespaces.is_empty() || options.namespaces == self.namespaces,
+            "without these --netns".into(),
         )?;
         if let Some(dir) = &options.server_dir {
             same(

@@ -6,6 +6,7 @@ use super::ports::Block;
 use super::server::AGENT_USER;
 use scheelite_proto::list_names;
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::str::FromStr;
 
 const SERVICE: &str = "alpha";
@@ -93,8 +94,9 @@ impl Sandbox {
 
 fn member_section(node: &Node, ports: &Block) -> String {
     let ports = ports.of(node.number);
+    let address = (node.netns.as_ref()).map_or(Ipv4Addr::LOCALHOST, |netns| netns.address);
     let mut keys = BTreeMap::from([
-        ("address", "127.0.0.1".to_owned()),
+        ("address", address.to_string()),
         ("manager-port", ports.manager.to_string()),
         ("agent-port", ports.agent.to_string()),
         (
