@@ -1,10 +1,13 @@
-# Both targets use the dev profile, so that they share a build.
+# Every target uses the dev profile, so that they share a build.
 
-.PHONY: help demo test
+.PHONY: help demo test chaos saturate
 
 help:
-	@echo 'make demo   start a three-node service on this machine and open cctrl on it'
-	@echo 'make test   run every test on MariaDB, and the main ones on MySQL'
+	@echo 'make demo       start a three-node service on this machine and open cctrl on it'
+	@echo 'make test       run every test on MariaDB, and the main ones on MySQL'
+	@echo 'make chaos      as root, strike a service with faults: [SEED=1] [FAULTS=40] [KINDS=kill,...]'
+	@echo '                [DURABILITY=quorum|strict] [SERVER_DIR=folder of mariadbd or mysqld]'
+	@echo 'make saturate   check that overload causes no failover: [SECONDS=600] [SERVER_DIR=...]'
 
 # With exec, no shell is left in between to die of a Ctrl-C that was meant for cctrl.
 demo:
@@ -17,3 +20,16 @@ test:
 	cargo test --locked --workspace
 	scripts/check-demo.sh
 	scripts/test-mysql.sh
+
+# Each of these that is set reaches the tests as SCHEELITE_NAME.
+settings = $(foreach name,SEED FAULTS KINDS DURABILITY SECONDS PROGRAMS,$(if $($(name)),SCHEELITE_$(name)='$($(name))')) \
+	$(if $(SERVER_DIR),SCHEELITE_TEST_SERVER_DIR='$(SERVER_DIR)')
+ignored_test = $(strip $(settings)) cargo test --locked --workspace --test chaos -- --ignored --nocapture --exact
+
+chaos:
+	@scripts/install-packages.sh chaos
+	$(ignored_test) faults
+
+saturate:
+	@scripts/install-packages.sh demo
+	$(ignored_test) saturation::causes_no_failover

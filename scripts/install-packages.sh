@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what `make demo`, `make test` or CI needs and this machine lacks. It starts no service.
+# Installs what `make demo`, `make test`, `make chaos` or CI needs and this machine lacks. It starts no service.
 set -euo pipefail
 
 purpose=${1:-}
@@ -50,10 +50,18 @@ find_what_is_missing() {
     have mariadbd ||
         lack "the MariaDB server, $oldest_server or later (mariadbd, mariadb-install-db)" mariadb-server-core
     have mariadb || lack 'the MariaDB client (mariadb, my_print_defaults)' mariadb-client
-    if [[ $purpose != demo ]]; then
+    if [[ $purpose =~ ^(test|ci)$ ]]; then
         have git || lack git git
+        have strace || lack strace strace
         have pt-online-schema-change ||
             lack 'Percona Toolkit (pt-online-schema-change)' percona-toolkit libdbd-mysql-perl
+    fi
+    if [[ $purpose =~ ^(chaos|ci)$ ]]; then
+        have ip || lack 'iproute2 (ip)' iproute2
+        have nft || lack 'nftables (nft)' nftables
+        have mount || lack mount mount
+        { have nsenter && have setpriv && have unshare; } ||
+            lack 'util-linux (nsenter, setpriv, unshare)' util-linux
     fi
     if [[ $purpose == ci ]]; then
         have make || lack make make
@@ -72,7 +80,7 @@ install_with_apt() {
     "${apt[@]}" install --yes --no-install-recommends --no-remove "${packages[@]}"
 }
 
-[[ $purpose =~ ^(demo|test|ci)$ ]] || fail "usage: $0 demo|test|ci"
+[[ $purpose =~ ^(demo|test|chaos|ci)$ ]] || fail "usage: $0 demo|test|chaos|ci"
 have cargo || fail 'Rust is missing. Install it from https://rustup.rs and try again.'
 if have mariadbd; then
     refuse_old_server "$(command -v mariadbd)" "$(installed_server_version)"

@@ -30,6 +30,14 @@ pub struct Holdings {
     pub counted: usize,
 }
 
+impl Holdings {
+    /// The nodes that took the writes, in turn.
+    pub fn succession(&self) -> Vec<String> {
+        let reigns = self.entries.chunk_by(|a, b| a.node == b.node);
+        reigns.map(|reign| reign[0].node.clone()).collect()
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Violation {
     Lost(Id),
@@ -74,7 +82,7 @@ pub fn check(acks: &[Ack], held: &Holdings, primaries: &[&str]) -> Result<(), Vi
             counted,
         });
     }
-    let succession: Vec<_> = reigns.iter().map(|reign| reign[0].node.clone()).collect();
+    let succession = held.succession();
     if succession != primaries {
         return Err(Violation::Succession(succession));
     }

@@ -5,7 +5,7 @@
 //! writes when it should not is caught.
 
 use super::history::{Ack, Entry, Holdings, check};
-use super::{Cluster, wait_until};
+use super::{Cluster, Session, wait_until};
 use mysql::prelude::Queryable;
 use mysql::{Conn, Opts, TxOpts};
 use std::collections::HashMap;
@@ -32,6 +32,7 @@ const TABLES: &str = "
 
 pub struct Ledger<'a> {
     cluster: &'a Cluster,
+    enter: fn(&str),
     shared: Arc<Shared>,
     writers: Vec<JoinHandle<()>>,
 }
@@ -47,7 +48,13 @@ impl<'a> Ledger<'a> {
     /// Returns once the load is flowing.
     #[track_caller]
     pub fn start(cluster: &'a Cluster) -> Self {
-        cluster.app(&cluster.ls().primary.unwrap()).run(TABLES);
+        Self::start_on_hosts(cluster, |_| ())
+    }
+
+    /// A thread calls `enter` with a node's name before it connects to that node's server.
+    #[track_caller]
+    pub fn start_on_hosts(cluster: &'a Cluster, enter: fn(&str)) -> Self {
+        session(cluster, enter, &cluster.ls().primary.unwrap()).run(TABLES);
         let shared = Arc::<Shared>::default();
         let mut writers = Vec::new();
         for node in cluster.databases() {
@@ -61,11 +68,15 @@ impl<'a> Ledger<'a> {
                     connection: None,
                 };
                 let shared = shared.clone();
-                writers.push(thread::spawn(move || writer.run(&shared)));
+                writers.push(thread::spawn(move || {
+                    enter(&writer.node);
+                    writer.run(&shared);
+                }));
             }
         }
         let ledger = Self {
             cluster,
+            enter,
             shared,
             writers,
         };
@@ -93,12 +104,8 @@ impl<'a> Ledger<'a> {
     /// and the writes went to exactly these primaries, strictly one after another.
     #[track_caller]
     pub fn verify(mut self, primaries: &[impl AsRef<str>]) {
-        self.shared.stop.store(true, Ordering::Relaxed);
-        self.writers
-            .drain(..)
-            .for_each(|writer| writer.join().unwrap());
+        let acks = self.finish();
         let primaries: Vec<_> = primaries.iter().map(AsRef::as_ref).collect();
-        let acks = self.shared.acks.lock().unwrap();
         let nodes = self.cluster.ls().in_service();
         assert!(!nodes.is_empty(), "no node is in service");
         for node in nodes {
@@ -107,9 +114,19 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    fn holdings(&self, node: &str) -> Holdings {
+    /// Ends the load, and gives all that it was promised.
+    pub fn finish(&mut self) -> Vec<Ack> {
+        self.shared.stop.store(true, Ordering::Relaxed);
+        self.writers
+            .drain(..)
+            .for_each(|writer| writer.join().unwrap());
+        std::mem::take(&mut self.shared.acks.lock().unwrap())
+    }
+
+    /// What `node` holds once it has caught up.
+    pub fn holdings(&self, node: &str) -> Holdings {
         self.cluster.wait_until_caught_up(node);
-        let mut app = self.cluster.app(node);
+        let mut app = session(self.cluster, self.enter, node);
         app.run("START TRANSACTION WITH CONSISTENT SNAPSHOT");
         let rows = app.rows("SELECT writer, attempt, node FROM ledger ORDER BY position");
         let entry = |(writer, attempt, node)| Entry {
@@ -122,6 +139,15 @@ impl<'a> Ledger<'a> {
             counted: app.value("SELECT COALESCE(SUM(commits), 0) FROM ledger_count"),
         }
     }
+}
+
+/// Connects on a thread of its own, so that `enter` leaves the caller where it is.
+fn session(cluster: &Cluster, enter: fn(&str), node: &str) -> Session {
+    let connect = || {
+        enter(node);
+        cluster.app(node)
+    };
+    thread::scope(|scope| scope.spawn(connect).join().unwrap())
 }
 
 impl Drop for Ledger<'_> {
