@@ -30,7 +30,7 @@ fn state(name: impl Display) -> String {
     let style = match name.as_str() {
         "ONLINE" | "OK" | "PROTECTED" | "AUTOMATIC" => GOOD,
         "FAILED" | "CRITICAL" | "STOPPED" | "SUSPECT" | "UNRESPONSIVE" | "UNPROTECTED" | "HUNG"
-        | "NO-QUORUM" => BAD,
+        | "FULL" | "STUCK" | "NO-QUORUM" => BAD,
         _ => DOUBTFUL,
     };
     paint(style, name)

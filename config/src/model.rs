@@ -27,6 +27,12 @@ pub struct Config {
     pub silence_timeout: Duration,
     /// `hang-timeout`: how long a server may leave its agent without any answer.
     pub hang_timeout: Duration,
+    /// `disk-timeout`: how long a write may take before its disk counts as stuck.
+    pub disk_timeout: Duration,
+    /// `disk-warning`: the free bytes below which a disk is low.
+    pub disk_warning: u64,
+    /// `failover-backoff`: the first pause between failovers that come in a row.
+    pub failover_backoff: Duration,
     /// `on-alarm`: what the leading manager runs for each alarm.
     pub alarm_hook: Option<PathBuf>,
     /// `hook-timeout`: how long any hook may run.

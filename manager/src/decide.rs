@@ -1,15 +1,18 @@
 //! The rules: pure functions of the replicated state and the observations. Each decision carries a
 //! reason that an operator can read.
 
+pub mod backoff;
 pub mod candidate;
 pub mod command;
 pub mod designation;
+mod disks;
 pub mod errant;
 pub mod explain;
 pub mod health;
 pub mod maintenance;
 mod notices;
 mod primary;
+pub mod progress;
 mod protection;
 pub mod seal;
 mod upkeep;
@@ -84,6 +87,8 @@ pub fn decide(situation: &Situation, leader: &NodeName) -> Verdict {
     primary::open(situation, primary, &mut verdict);
     errant::notice(situation, &mut verdict);
     upkeep::mind_replicas(situation, &mut verdict);
+    disks::record(situation, &mut verdict);
+    backoff::expire(situation, &mut verdict);
     notices::record(situation, &mut verdict);
     notices::pass_on_alarms(situation, &mut verdict);
     upkeep::place_leader(situation, primary, leader, &mut verdict);

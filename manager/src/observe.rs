@@ -4,9 +4,11 @@ mod streams;
 mod tracker;
 
 pub use streams::{Observer, watch_all};
+pub use tracker::Tracker;
 
 use scheelite_proto::{AgentReport, NodeName, Revision};
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 /// The facts that decisions rest on, with all timeouts already applied.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -25,4 +27,8 @@ pub struct Observations {
     pub recovery_cooling: bool,
     /// The revision that set a MAINTENANCE whose time is up.
     pub maintenance_over: Option<Revision>,
+    /// For how long the newest of the failovers in a row has been known, in whole seconds.
+    pub since_failover: Duration,
+    /// While a candidate applies the log: how long the rest would take at its pace so far.
+    pub apply_estimate: Option<Duration>,
 }

@@ -4,7 +4,7 @@ mod change;
 mod member;
 mod operation;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod transition;
 
 pub use change::{Action, Change, Conflict, Founder, Proposal};
@@ -40,6 +40,8 @@ pub struct State {
     pub stalled: bool,
     /// The number of the last alarm that the operator's hook was run for.
     pub alarms_passed_on: u64,
+    /// Failovers since the service was last calm for long.
+    pub failovers_in_a_row: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -31,6 +31,8 @@ pub enum Command {
     DryFailover(Option<NodeName>),
     /// Say what the managers would do if the primary died.
     Explain,
+    /// Let the next failover begin at once, however many came before.
+    ClearBackoff,
     /// List what a node saved when it rejoined.
     Orphans(NodeName),
     Heartbeat,

@@ -1,8 +1,8 @@
 //! What an agent tells the managers about itself and its server.
 
 use crate::{
-    AgentId, Generation, Grant, Incarnation, Link, NodeName, ReplicatorState, Revision, Seqno,
-    ServerState, Standing,
+    AgentId, DiskState, Generation, Grant, Incarnation, Link, NodeName, ReplicatorState, Revision,
+    Seqno, ServerState, Standing,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -40,6 +40,21 @@ pub struct AgentReport {
     /// How long ago the transaction that is being applied was committed; 0 if there is none.
     pub backlog_millis: u64,
     pub notice: Option<Notice>,
+    /// None while its disks are well.
+    pub disk: Option<DiskTrouble>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DiskTrouble {
+    pub state: DiskState,
+    /// Such as "the disk of /var/lib/mysql is full".
+    pub text: String,
+}
+
+impl DiskTrouble {
+    pub fn stops_writes(&self) -> bool {
+        matches!(self.state, DiskState::Full | DiskState::Stuck)
+    }
 }
 
 /// The latest thing that an agent has for the audit log.
@@ -56,6 +71,10 @@ impl AgentReport {
 
     pub fn applied_seqno(&self) -> Option<Seqno> {
         self.applied.as_ref().map(|link| link.seqno)
+    }
+
+    pub fn disk_state(&self) -> DiskState {
+        self.disk.as_ref().map_or(DiskState::Ok, |disk| disk.state)
     }
 
     pub fn fault(&self) -> Option<&Fault> {

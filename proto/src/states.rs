@@ -95,10 +95,25 @@ states! {
         Stopped,
         /// It answers the agent with an error, which proves it alive.
         Refusing,
+        /// It is alive, but has no connection to spare or is slow to answer.
+        Saturated,
         /// It does not answer.
         Unresponsive,
         /// It has answered nothing, not even a new connection, for the hang timeout.
         Hung,
+    }
+}
+
+states! {
+    /// The worst that is wrong with the disks that a node writes to.
+    DiskState {
+        #[default]
+        Ok,
+        /// Short of space. Nothing is decided by it.
+        Low,
+        Full,
+        /// A write has not ended for the disk timeout.
+        Stuck,
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the agent's tasks share.
 
+use crate::disks::Disks;
 use crate::errant::Lookout;
 use crate::extract::Lead;
 use crate::protocol::fence::Fence;
@@ -21,6 +22,7 @@ pub struct Agent {
     pub config: Config,
     pub name: NodeName,
     pub data_dir: PathBuf,
+    pub thl_dir: PathBuf,
     pub store: Store,
     /// None on a witness.
     pub server: Option<Server>,
@@ -39,6 +41,7 @@ pub struct Agent {
     pub applied: watch::Sender<Applied>,
     pub lookout: Lookout,
     pub notice: watch::Sender<Option<Notice>>,
+    pub disks: watch::Sender<Disks>,
     pub stopping: watch::Sender<bool>,
     pub started: Instant,
     peers: BTreeMap<NodeName, Channel>,
@@ -88,6 +91,7 @@ impl Agent {
         Ok(Self {
             name: member.name.clone(),
             data_dir: member.data_dir.clone(),
+            thl_dir: member.thl_dir.clone(),
             store: Store::open(member, config.thl_file_size)?,
             server: member
                 .database
@@ -102,6 +106,7 @@ impl Agent {
             applied: watch::Sender::default(),
             lookout: Lookout::default(),
             notice: watch::Sender::default(),
+            disks: watch::Sender::default(),
             stopping: watch::Sender::default(),
             started: Instant::now(),
             peers,
@@ -146,6 +151,13 @@ impl Agent {
             refusal = superseded => refusal,
             outcome = work => outcome,
         }
+    }
+
+    /// For the audit log, as an alarm.
+    pub fn raise(&self, text: String) {
+        tracing::warn!("{text}");
+        let id = rand::random();
+        self.notice.send_replace(Some(Notice { id, text }));
     }
 
     pub fn server(&self) -> Result<&Server> {

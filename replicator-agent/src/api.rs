@@ -14,6 +14,8 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
+const ADOPTION_PAUSE: Duration = Duration::from_secs(2);
+
 #[derive(Clone)]
 pub struct Api(pub Arc<Agent>);
 
@@ -66,6 +68,8 @@ impl pb::agent_server::Agent for Api {
                 while let Some(directive) = directives.message().await? {
                     if let Err(error) = agent.store.adopt(Directive::from_wire(directive)?).await {
                         tracing::error!(%error, "cannot adopt a directive");
+                        // Reports go on meanwhile, and tell of the disk. A new stream brings it again.
+                        tokio::time::sleep(ADOPTION_PAUSE).await;
                         return Err(error);
                     }
                 }

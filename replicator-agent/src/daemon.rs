@@ -5,7 +5,7 @@ use crate::api::Api;
 use crate::protocol::stance::{LogJob, ServerDuty, Stance};
 use crate::server::{monitor, preflight, steward};
 use crate::trouble::Result;
-use crate::{apply, errant, extract, hooks, ship};
+use crate::{apply, disks, errant, escapes, extract, hooks, ship};
 use anyhow::Context;
 use scheelite_config::{Config, Durability};
 use scheelite_proto::Policy;
@@ -37,6 +37,8 @@ pub async fn run(config: Config, stop: CancellationToken) -> anyhow::Result<()> 
     let mut tasks = JoinSet::new();
     tasks.spawn(carry_log(agent.clone()));
     tasks.spawn(apply_log(agent.clone()));
+    let measured = agent.clone();
+    tasks.spawn(async move { disks::run(&measured).await });
     if agent.server.is_some() {
         let (watched, kept, searched) = (agent.clone(), agent.clone(), agent.clone());
         tasks.spawn(async move { errant::run(&searched).await });
@@ -49,6 +51,8 @@ pub async fn run(config: Config, stop: CancellationToken) -> anyhow::Result<()> 
             .await
         });
         tasks.spawn(async move { steward::run(&kept, kept.server()?).await });
+        let counted = agent.clone();
+        tasks.spawn(async move { escapes::watch(&counted, counted.server()?).await });
         let (listed, hooked, programs) = (agent.clone(), agent.clone(), member.hooks.clone());
         tasks.spawn(async move { hooks::run(&hooked, hooked.server()?, &programs).await });
         tasks.spawn(async move { preflight::tables::run(listed.server()?).await });

@@ -10,6 +10,7 @@ pub use drain::drain;
 pub use lead::Lead;
 
 use crate::agent::Agent;
+use crate::reign_notes::Note;
 use crate::server::{Server, tracking::Position};
 use crate::trouble::{Result, Trouble, within};
 use mysql_async::Conn;
@@ -161,6 +162,6 @@ async fn checkpoint(
         .set_position(&mut conn, Some(position))
         .await?;
     *session = Some(conn);
-    crate::reign_notes::note_checkpoint(agent, reign, position.seqno).await;
+    Note::Checkpoint.write(agent, reign, position.seqno.0).await;
     Ok(())
 }

@@ -8,7 +8,7 @@ use crate::protocol::stance::ServerDuty;
 use crate::server::Server;
 use crate::trouble::Result;
 use scheelite_config::Hooks;
-use scheelite_proto::{Generation, Incarnation, Notice, majority};
+use scheelite_proto::{Generation, Incarnation, majority};
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -80,9 +80,8 @@ async fn tell(agent: &Agent, hooks: &Hooks, role: Role) {
     ];
     if let Err(failure) = scheelite_hooks::run(program, &facts, agent.config.hook_timeout).await {
         let (node, program) = (&agent.name, program.display());
-        let text = format!("the on-{event} hook of {node}, {program}, {failure}");
-        tracing::warn!("{text}");
-        let id = rand::random();
-        agent.notice.send_replace(Some(Notice { id, text }));
+        agent.raise(format!(
+            "the on-{event} hook of {node}, {program}, {failure}"
+        ));
     }
 }

@@ -9,7 +9,9 @@ mod apply;
 mod check;
 mod control;
 mod daemon;
+mod disks;
 mod errant;
+mod escapes;
 mod extract;
 mod hooks;
 mod orphans;
@@ -23,3 +25,9 @@ mod store;
 mod trouble;
 
 pub use daemon::run;
+
+/// What the simulator runs. It is no public API.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::protocol::{chain, commit, fence, handshake, stance};
+}

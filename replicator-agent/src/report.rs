@@ -95,6 +95,7 @@ fn snapshot(agent: &Agent) -> AgentReport {
             .unwrap_or_default(),
         backlog_millis: backlog.unwrap_or(0),
         notice: agent.notice.borrow().clone(),
+        disk: agent.disks.borrow().worst(agent.config.disk_timeout),
         stopping: *agent.stopping.borrow(),
         uptime_millis: u64::try_from(agent.started.elapsed().as_millis()).unwrap_or(u64::MAX),
     }

@@ -18,6 +18,7 @@ use dialect::Dialect;
 use mysql_async::{Conn, OptsBuilder, Row, prelude::Queryable};
 use scheelite_config::{Database, MOST_CHANNELS};
 use scheelite_proto::{BinlogPosition, Incarnation, ServerReport, ServerState, ServiceName};
+use std::path::PathBuf;
 use std::sync::{
     Arc,
     atomic::{AtomicBool, AtomicU64},
@@ -49,12 +50,13 @@ pub struct Server {
     pub facts: watch::Sender<Facts>,
     /// About tables that replicate badly.
     pub warnings: watch::Sender<Vec<String>>,
+    /// Those that it writes to, as it last told.
+    pub directories: watch::Sender<Vec<PathBuf>>,
+    pub newest_binlog: watch::Sender<Option<PathBuf>>,
     /// The run of the server that was opened for writes and has not been closed since.
     pub opened: watch::Sender<Option<Incarnation>>,
     /// The packets of the binlog dump, which keep coming when the server is too busy for a login.
     pub dump_packets: Arc<AtomicU64>,
-    /// How many of its escapes are known to be in the log.
-    pub escapes_settled: AtomicU64,
     pub half_deposed: AtomicBool,
     /// When the probe behind `facts` began.
     probed: watch::Sender<Option<Instant>>,
@@ -83,9 +85,10 @@ impl Server {
             tracking: Tracking::new(service),
             facts: watch::Sender::default(),
             warnings: watch::Sender::default(),
+            directories: watch::Sender::default(),
+            newest_binlog: watch::Sender::default(),
             opened: watch::Sender::default(),
             dump_packets: Arc::default(),
-            escapes_settled: AtomicU64::default(),
             half_deposed: AtomicBool::default(),
             probed: watch::Sender::default(),
             probe_now: Notify::new(),

@@ -1,7 +1,9 @@
 //! Runs one part of the replicator: starts and stops it as directives say, tries again after passing
-//! trouble, and keeps a lasting fault until the operator puts the replicator online.
+//! trouble, and keeps a lasting fault until the operator puts the replicator online, or a full disk
+//! has room again.
 
 use crate::agent::Agent;
+use crate::disks;
 use crate::protocol::stance::{Stance, stance};
 use crate::trouble::{Result, Trouble};
 use scheelite_proto::Revision;
@@ -96,7 +98,7 @@ impl Stage {
             let stop = CancellationToken::new();
             let mut work = pin!(async {
                 if let Some((job, _)) = &current {
-                    self.persevere(|| attempt(job.clone(), stop.clone()), &stop)
+                    self.persevere(agent, || attempt(job.clone(), stop.clone()), &stop)
                         .await;
                 }
                 stop.cancelled().await;
@@ -121,6 +123,7 @@ impl Stage {
 
     async fn persevere<Attempt: Future<Output = Result<()>>>(
         &self,
+        agent: &Agent,
         attempt: impl Fn() -> Attempt,
         stop: &CancellationToken,
     ) {
@@ -130,13 +133,20 @@ impl Stage {
             match attempt().await {
                 Ok(()) => return,
                 Err(Trouble::Lasting(cause)) => {
-                    tracing::error!(
-                        stage = self.name,
-                        cause,
-                        "stopped until the replicator is put online"
-                    );
-                    self.change_from(&Phase::Running, Phase::Failed(cause.clone()));
-                    return self.change_from(&Phase::Connecting, Phase::Failed(cause));
+                    let full = disks::full_now(agent).await;
+                    let until = match full {
+                        true => "the disk has room",
+                        false => "the replicator is put online",
+                    };
+                    tracing::error!(stage = self.name, cause, "stopped until {until}");
+                    let failed = Phase::Failed(cause);
+                    self.change_from(&Phase::Running, failed.clone());
+                    self.change_from(&Phase::Connecting, failed.clone());
+                    if !full {
+                        return;
+                    }
+                    stop.run_until_cancelled(disks::until_room(agent)).await;
+                    self.change_from(&failed, Phase::Connecting);
                 }
                 Err(Trouble::Passing(cause)) if cause != last_cause => {
                     tracing::warn!(stage = self.name, cause, "trying again");

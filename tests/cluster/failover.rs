@@ -83,6 +83,31 @@ fn a_server_that_hangs_is_replaced_unless_the_policy_forbids_it() {
 }
 
 #[test]
+fn failovers_in_a_row_are_held_back_whichever_manager_leads_until_an_operator_clears_that() {
+    let cluster = Cluster::start_with("--set failover-backoff=1h");
+    let ledger = Ledger::start(&cluster);
+    let mut primaries = vec!["db1".to_owned()];
+    for round in 0..3 {
+        let primary = primaries[round].clone();
+        cluster.signal(&[&primary], &["agent"], Signal::SIGSTOP);
+        if round == 2 {
+            let leader = cluster.ls().coordinator.unwrap();
+            cluster.sandbox(&format!("kill {leader} manager"));
+            cluster.sandbox(&format!("start {leader} manager"));
+            cluster.wait_for_ls("it has failed", |ls| ls.node(&primary).state == "FAILED");
+            assert_stays("it stays", || cluster.ls().is_primary(&primary));
+            cluster.cctrl("ls").says("after 2 failovers in a row");
+            cluster.cctrl("clear backoff");
+        }
+        primaries.push(cluster.wait_for_successor(&primary));
+        ledger.wait_for_more(50);
+        cluster.signal(&[&primary], &["agent"], Signal::SIGCONT);
+        cluster.wait_for_replica(&primary);
+    }
+    ledger.verify(&primaries);
+}
+
+#[test]
 fn a_read_lock_and_exhausted_connections_cause_no_failover() {
     let cluster = Cluster::start_with("--set hang-timeout=3s");
     let (ledger, mut root) = (Ledger::start(&cluster), cluster.root("db1"));
@@ -132,7 +157,7 @@ fn a_server_whose_thread_pool_is_full_is_busy_and_not_hung() {
             ls.generation == before
         });
         cluster.sandbox("kill db1 database");
-        assert_eq!(Vec::from_iter(server), ["UNRESPONSIVE"]);
+        assert_eq!(Vec::from_iter(server), ["SATURATED"]);
     });
 }
 

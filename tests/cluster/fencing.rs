@@ -221,6 +221,7 @@ fn the_primarys_settings_are_watched() {
     wait_until("commits wait again", || {
         root.value(&format!("SELECT @@{semi_sync}"))
     });
+    cluster.wait_for_alarm("semi-sync was off on the primary db1");
     cluster.app("db1").run("CREATE TABLE t (id INT)");
 
     cluster

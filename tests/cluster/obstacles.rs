@@ -133,7 +133,7 @@ fn a_failover_waits_for_its_candidates_backlog_and_outlives_ctrl_c_and_the_leade
     );
 
     cluster.sandbox(&format!("kill {leader} manager"));
-    wait_for_step(&cluster, "apply the log");
+    wait_for_step(&cluster, "transaction(s) to apply; no estimate yet");
     assert!(cluster.is_read_only("db2"));
     drop(candidate_lock);
     cluster.cctrl("wait operation");

@@ -100,6 +100,11 @@ pub const FORMS: &[Form] = &[
         build: |_| send(Command::Explain),
     },
     Form {
+        usage: "clear backoff",
+        help: "Let the next failover begin at once. Failovers in a row are otherwise held back longer and longer.",
+        build: |_| send(Command::ClearBackoff),
+    },
+    Form {
         usage: "recover",
         help: "Repair every node that is out of service.",
         build: |_| send(Command::Recover),

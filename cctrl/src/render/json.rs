@@ -48,6 +48,7 @@ fn datasource(node: &NodeView) -> Value {
         "manager": manager_word(node),
         "replicator": replicator_word(node),
         "dataserver": server_state(node),
+        "disk": agent.map(AgentReport::disk_state),
         "writable": agent.is_some_and(|agent| agent.server.writable),
         "progress": Seqno::signed(agent.and_then(AgentReport::applied_seqno)),
         "stored": Seqno::signed(agent.and_then(AgentReport::stored_seqno)),

@@ -87,7 +87,10 @@ fn datasource(view: &ServiceView, node: &NodeView, long: bool) -> String {
             "REASON[".len(),
         ));
     }
-    let mut sections = vec![summary, components(view, node)];
+    let mut parts = components(view, node);
+    let disk = node.agent.as_ref().and_then(|agent| agent.disk.as_ref());
+    parts.extend(disk.map(|disk| format!("  DISK(state={})", state(disk.state))));
+    let mut sections = vec![summary, parts];
     if let Some(agent) = node.agent.as_ref().filter(|_| long) {
         let rows = property_rows(&properties(view, node, agent));
         let wrap = |row: &String| wrapped(&format!("  {row}"), 4);

@@ -2,7 +2,7 @@
 
 use super::{check, wait};
 use crate::decide::command::{self, Objection, Plan, Then};
-use crate::decide::{Situation, designation, errant, explain, maintenance};
+use crate::decide::{Situation, backoff, designation, errant, explain, maintenance};
 use crate::manager::{Author, Manager};
 use crate::operation::{Halt, calls, recovery};
 use crate::raft::RaftError;
@@ -75,6 +75,7 @@ async fn carry_out(
         Command::Maintain(terms) => &|now| Ok(maintenance::begin(now, terms)),
         Command::Designate(node, what, on) => &|now| designation::designate(now, node, *what, *on),
         Command::Explain => &|now| explain::explain(now, &manager.name),
+        Command::ClearBackoff => &|now| Ok(backoff::clear(now)),
         Command::DrySwitch(target) => &|now| {
             Ok(explain::rehearse(
                 now,

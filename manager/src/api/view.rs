@@ -1,6 +1,6 @@
 //! The service as `ls` shows it.
 
-use crate::decide::{Situation, candidate, decide, errant, health};
+use crate::decide::{Situation, backoff, candidate, decide, errant, health, progress};
 use crate::raft::Leadership;
 use crate::state::{Availability, Member};
 use scheelite_proto::{
@@ -43,7 +43,7 @@ pub fn service(
         operation: state.operation.as_ref().map(|running| OperationView {
             id: running.id,
             description: running.task.to_string(),
-            step: running.task.activity(),
+            step: progress::activity(now).unwrap_or_default(),
         }),
         alarms: alarms(now, me, stale.is_some()),
         nodes: now
@@ -88,7 +88,8 @@ fn primary_alarm(now: &Situation, primary: &Member) -> Option<String> {
         _ if now.state.operation.is_some() || health::death(now, primary).is_some() => None,
         _ => candidate::plan_failover(now, primary, None, false)
             .err()
-            .map(|why| format!("if {name} failed, there would be no failover: {why}")),
+            .map(|why| format!("if {name} failed, there would be no failover: {why}"))
+            .or_else(|| backoff::check(now).err()),
     }
 }
 
@@ -165,7 +166,8 @@ fn reported(now: &Situation, member: &Member, report: &AgentReport) -> Vec<Strin
     let faults = [&report.log_fault, &report.apply_fault]
         .into_iter()
         .flatten();
-    let mut reasons: Vec<_> = faults.map(|fault| fault.message.clone()).collect();
+    let disk = report.disk.iter().map(|disk| disk.text.clone());
+    let mut reasons: Vec<_> = disk.chain(faults.map(|it| it.message.clone())).collect();
     if report.standing == Standing::Refilling {
         reasons.push(
             "its log lost records, and counts in no failover until it has been refilled".into(),

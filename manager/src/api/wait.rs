@@ -1,7 +1,7 @@
 //! Waiting on behalf of a script: for a node, for protection, or for the running operation.
 
 use super::execute::Listener;
-use crate::decide::{Situation, command, health};
+use crate::decide::{Situation, command, health, progress};
 use crate::manager::Manager;
 use crate::operation::calls::{self, ask, directive};
 use crate::raft::Leadership;
@@ -10,6 +10,7 @@ use scheelite_proto::{Condition, Failure, FailureKind, NodeName, OperationId, Pr
 use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
+const BACKLOG_INTERVAL: Duration = Duration::from_secs(3);
 /// An election takes far less.
 const LEADERLESS_LIMIT: Duration = Duration::from_secs(5);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
@@ -195,9 +196,19 @@ pub async fn operation(
             true => Ok(finished.summary),
             false => Err(FailureKind::Unsuccessful.because(finished.summary)),
         },
+        never = tell_backlog(manager, listener) => match never {},
         () = leaderless(manager) => Err(FailureKind::NoMajority.because(format!(
             "the managers have lost their majority; operation {id} goes on when it is back, and `wait operation` watches it"
         ))),
+    }
+}
+
+async fn tell_backlog(manager: &Manager, listener: &Listener) -> std::convert::Infallible {
+    loop {
+        sleep(BACKLOG_INTERVAL).await;
+        if let Some(backlog) = progress::backlog(&manager.situation()) {
+            let _ = listener.send(Progress::Step(backlog));
+        }
     }
 }
 

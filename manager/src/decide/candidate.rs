@@ -1,6 +1,6 @@
 //! Whether a promotion can succeed, and of whom.
 
-use super::{Situation, errant, health};
+use super::{Situation, disks, errant, health};
 use crate::state::{Availability, Member, Promotion, Purpose};
 use scheelite_proto::{NodeName, Seqno, Standing, list_names};
 use std::cmp::Reverse;
@@ -172,6 +172,9 @@ pub fn fit(situation: &Situation, member: &Member) -> Result<(), String> {
         return Err(reason);
     }
     health::reachable(situation, member)?;
+    if let Some(trouble) = disks::failure(situation, member) {
+        return Err(trouble.text.clone());
+    }
     // A replica that failed and is back cannot go online before there is a primary to follow.
     if !matches!(
         member.availability,

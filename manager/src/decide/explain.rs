@@ -1,9 +1,9 @@
 //! Commands that say what would happen, and change nothing.
 
 use super::command::{self, Objection, Plan};
-use super::{Situation, candidate, decide, health, primary};
+use super::{Situation, candidate, decide, health, primary, progress};
 use crate::state::{Action, Member, Task};
-use scheelite_proto::{NodeName, Policy, Seqno};
+use scheelite_proto::{NodeName, Policy, Seqno, ServerState};
 
 /// Keeps a command's refusals, and turns what it would do into its answer.
 pub fn rehearse(situation: &Situation, plan: Plan) -> Plan {
@@ -21,18 +21,15 @@ pub fn explain(situation: &Situation, me: &NodeName) -> Result<Plan, Objection> 
     let (state, primary) = (&situation.state, command::current_primary(situation)?);
     let name = &primary.name;
     let mut lines = Vec::new();
-    if let Some(running) = &state.operation {
+    if let Some((running, activity)) = state.operation.as_ref().zip(progress::activity(situation)) {
         let (id, task) = (running.id, &running.task);
-        lines.push(format!(
-            "Operation {id} is running: {task}, {}",
-            task.activity()
-        ));
+        lines.push(format!("Operation {id} is running: {task}, {activity}"));
     }
     let alarms = decide(situation, me).alarms;
     lines.extend(alarms.iter().map(|alarm| format!("ALARM: {alarm}")));
     if !state.appointing() && primary::fault(situation, primary).is_none() {
         let plan = candidate::plan_failover(situation, primary, None, false);
-        let outcome = primary::replace(situation, primary).map_or_else(
+        let outcome = primary::replace(&server_lost(situation, primary), primary).map_or_else(
             |why| format!("there would be no failover: {why}"),
             |promotion| format!("the managers would promote {} at once", promotion.to),
         );
@@ -47,6 +44,17 @@ pub fn explain(situation: &Situation, me: &NodeName) -> Result<Plan, Objection> 
     }
     lines.extend(candidates(situation));
     Ok(say(lines))
+}
+
+fn server_lost(situation: &Situation, primary: &Member) -> Situation {
+    let mut seen = (*situation.seen).clone();
+    if let Some(report) = seen.reports.get_mut(&primary.name) {
+        report.server.state = ServerState::Stopped;
+    }
+    Situation {
+        seen: seen.into(),
+        ..situation.clone()
+    }
 }
 
 fn host_lost(situation: &Situation, primary: &Member) -> String {

@@ -1,7 +1,7 @@
 //! Keeps the service supplied with a primary that takes writes.
 
-use super::health::{self, death};
-use super::{Errand, Situation, Verdict, candidate, protection};
+use super::health::{self, Death, death};
+use super::{Errand, Situation, Verdict, backoff, candidate, disks, protection};
 use crate::state::{Action, Availability, Member, Promotion, Purpose, Task};
 use scheelite_proto::{Policy, ServerState};
 
@@ -66,16 +66,18 @@ pub fn fault(situation: &Situation, primary: &Member) -> Option<String> {
     if let Some(death) = death(situation, primary) {
         return Some(death.sentence(primary));
     }
-    if let Availability::Failed {
-        by_operator: true, ..
-    } = primary.availability
-    {
+    if failed_by_operator(primary) {
         return Some(format!("an operator has failed the primary {name}"));
     }
     // Once commits have been let go, the application is running and the fault costs only protection.
-    let report = situation
-        .fresh_report(primary)
-        .filter(|_| state.unprotected.is_none())?;
+    if state.unprotected.is_some() {
+        return None;
+    }
+    // Its report may be behind, because such an agent cannot store directives.
+    if let Some(trouble) = disks::failure(situation, primary) {
+        return Some(format!("on the primary {name}, {}", trouble.text));
+    }
+    let report = situation.fresh_report(primary)?;
     if let Some(fault) = report.fault() {
         return Some(format!(
             "the replicator of the primary {name} has stopped ({})",
@@ -89,6 +91,16 @@ pub fn fault(situation: &Situation, primary: &Member) -> Option<String> {
     })
 }
 
+fn failed_by_operator(member: &Member) -> bool {
+    matches!(
+        member.availability,
+        Availability::Failed {
+            by_operator: true,
+            ..
+        }
+    )
+}
+
 pub fn replace(situation: &Situation, primary: &Member) -> Result<Promotion, String> {
     match situation.state.policy {
         Policy::Automatic if primary.shunned() => {
@@ -99,6 +111,12 @@ pub fn replace(situation: &Situation, primary: &Member) -> Result<Promotion, Str
                 .map_err(|why| why.to_string())?;
             if situation.seen.promotion_cooling {
                 return Err("the last attempts failed, and `events` says why".into());
+            }
+            // Waiting cannot bring back a server that has stopped, and an operator has chosen.
+            let certain = death(situation, primary) == Some(Death::ServerStopped)
+                || failed_by_operator(primary);
+            if !certain {
+                backoff::check(situation)?;
             }
             Ok(promotion)
         }

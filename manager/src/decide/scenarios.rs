@@ -2,13 +2,14 @@
 //! that happens, and the indented lines after it are what the managers then do and say.
 
 use super::command::{self, Objection, Plan};
-use super::{Errand, Situation, decide, designation, errant, explain, maintenance, seal};
+use super::{Errand, Situation, backoff, decide, designation, errant, explain, maintenance, seal};
 use crate::observe::Observations;
 use crate::raft::Machine;
-use crate::state::{Action, Change, Proposal, State};
+use crate::state::{Action, Availability, Change, Proposal, State};
 use scheelite_config::Config;
 use scheelite_proto::*;
 use std::sync::Arc;
+use std::time::Duration;
 
 const CONFIG: &str = "[alpha]\nmaster = db1\nmembers = db1, db2, db3\nreplication-user = u\nreplication-password = p";
 
@@ -121,6 +122,7 @@ impl World {
             .saying(""),
         );
         self.commit(Action::Finish { success: true }.saying(""));
+        self.seen.since_failover = Duration::ZERO;
         let others = self
             .seen
             .reports
@@ -138,6 +140,23 @@ impl World {
             ["cctrl", command @ ..] => self.command(command),
             ["answers", answers @ ..] => self.judge(answers),
             ["promotion", "succeeds"] => self.finish_promotion(),
+            ["candidate", "is", "appointed"] => {
+                let last = Some(link(1, 9));
+                self.commit(Action::Appoint { last }.saying(""))
+            }
+            [name, "rejoins"] => {
+                let (node, obstacle) = (node(name), None);
+                self.observe(&node, "booted");
+                let availability = Availability::Online;
+                self.commit(
+                    Action::Rejoin {
+                        node: node.clone(),
+                        obstacle,
+                    }
+                    .saying(""),
+                );
+                self.commit(Action::SetAvailability { node, availability }.saying(""));
+            }
             ["operation", "fails"] => self.commit(Action::Finish { success: false }.saying("")),
             ["configure", lines @ ..] => {
                 let text = format!("{CONFIG}\n{}", lines.join("\n"));
@@ -150,6 +169,9 @@ impl World {
                     .as_ref()
                     .filter(|it| it.window.until.is_some());
                 self.seen.maintenance_over = expiring.map(|it| it.revision);
+            }
+            [seconds, "seconds", "since", "the", "failover"] => {
+                self.seen.since_failover = Duration::from_secs(seconds.parse().unwrap())
             }
             ["starved"] => self.seen.starved = true,
             ["fed"] => self.seen.starved = false,
@@ -201,6 +223,12 @@ impl World {
             "refusing" => report.server.state = ServerState::Refusing,
             "unresponsive" => report.server.state = ServerState::Unresponsive,
             "hung" => report.server.state = ServerState::Hung,
+            "saturated" => report.server.state = ServerState::Saturated,
+            "disk" => {
+                let state = serde_json::from_value(value.to_uppercase().into()).unwrap();
+                let text = format!("a disk is {value}");
+                report.disk = (state != DiskState::Ok).then_some(DiskTrouble { state, text });
+            }
             "backlog" => report.backlog_millis = value.parse().unwrap(),
             "booted" => report.server = healthy_report().server,
             "connecting" => report.replicator = ReplicatorState::Synchronizing,
@@ -266,6 +294,7 @@ impl World {
                 let what = serde_json::from_value(what.to_uppercase().into()).unwrap();
                 designation::designate(&now, &node(name), what, verb == "set")
             }
+            ["clear", "backoff"] => Ok(backoff::clear(&now)),
             ["explain"] => explain::explain(&now, &node("db2")),
             ["dry", "switch"] => command::switch(&now, None).map(|it| explain::rehearse(&now, it)),
             ["recover"] => command::recover(&now, None),

@@ -1,7 +1,7 @@
 //! Everything but the primary: the first start, admission, replicas and the leader's place.
 
 use super::health::{self, Death, death};
-use super::{Errand, Situation, Verdict};
+use super::{Errand, Situation, Verdict, disks};
 use crate::state::{Action, Availability, Founder, Member, Proposal, Task};
 use scheelite_proto::{Generation, NodeName, Policy, ServerState};
 
@@ -137,7 +137,8 @@ fn repair(situation: &Situation, member: &Member) -> Option<Proposal> {
     // An error in its replicator needs an operator, and trying again would only fill the audit log.
     let faultless = situation
         .report(member)
-        .is_some_and(|report| report.fault().is_none());
+        .is_some_and(|report| report.fault().is_none())
+        && disks::failure(situation, member).is_none();
     (deposed && free && faultless && health::reachable(situation, member).is_ok()).then(|| {
         let text = format!("the former primary {node} is reachable; bringing it back as a replica");
         Action::Begin(Task::Recovery {

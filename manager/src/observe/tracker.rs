@@ -1,7 +1,7 @@
 //! Turns what arrived, and when, into observations. It has no I/O, and is told the time.
 
 use super::Observations;
-use crate::decide::health;
+use crate::decide::{health, progress};
 use crate::state::{Finished, Purpose, State};
 use scheelite_proto::{
     AgentReport, Generation, NodeName, OperationId, Revision, ServerState, Timestamp, majority,
@@ -13,6 +13,8 @@ use std::time::Duration;
 const FIRST_CONTACT: Duration = Duration::from_secs(10);
 
 const RECOVERY_PAUSE: Duration = Duration::from_secs(10);
+
+const PACE_KNOWN: Duration = Duration::from_secs(2);
 
 pub struct Tracker {
     me: NodeName,
@@ -28,6 +30,10 @@ pub struct Tracker {
     failure: Option<(OperationId, Duration)>,
     /// When the MAINTENANCE that this revision set will be over.
     maintenance_end: Option<(Revision, Duration)>,
+    /// When this count of failovers in a row was first seen.
+    failovers: Option<(u32, Duration)>,
+    /// When this generation's candidate was first seen applying, and how much it had left.
+    applying: Option<(Generation, (Duration, u64))>,
 }
 
 impl Tracker {
@@ -43,6 +49,8 @@ impl Tracker {
             starving: None,
             failure: None,
             maintenance_end: None,
+            failovers: None,
+            applying: None,
         }
     }
 
@@ -107,7 +115,25 @@ impl Tracker {
             promotion_cooling,
             recovery_cooling,
             maintenance_over: self.maintenance_over(state, clock),
+            since_failover: self.since_failover(state),
+            apply_estimate: self.apply_estimate(state),
         }
+    }
+
+    fn since_failover(&mut self, state: &State) -> Duration {
+        let count = Some(state.failovers_in_a_row).filter(|count| *count > 0);
+        self.failovers = count.map(|count| since(self.failovers, count, self.now));
+        (self.failovers).map_or(Duration::ZERO, |(_, seen)| whole_seconds(self.now - seen))
+    }
+
+    fn apply_estimate(&mut self, state: &State) -> Option<Duration> {
+        let left = progress::left_to_apply(state, &self.reports)?;
+        let first = since(self.applying, state.generation, (self.now, left));
+        self.applying = Some(first);
+        let (began, at_first) = first.1;
+        let spent = (self.now - began).as_secs().checked_mul(left)?;
+        let estimate = spent.checked_div(at_first.saturating_sub(left))?;
+        (self.now - began >= PACE_KNOWN).then(|| Duration::from_secs(estimate.max(1)))
     }
 
     /// The wall clock is read once, to learn what is left, so setting it later changes nothing.
@@ -164,8 +190,13 @@ fn promotion_pause(state: &State) -> Duration {
     }
 }
 
-/// Keeps the time at which `key` was first seen.
-fn since<K: PartialEq>(known: Option<(K, Duration)>, key: K, now: Duration) -> (K, Duration) {
+/// So that the observations do not change with every tick.
+fn whole_seconds(time: Duration) -> Duration {
+    Duration::from_secs(time.as_secs())
+}
+
+/// Keeps what held when `key` was first seen.
+fn since<K: PartialEq, T>(known: Option<(K, T)>, key: K, now: T) -> (K, T) {
     known
         .filter(|(known, _)| *known == key)
         .unwrap_or((key, now))
@@ -259,6 +290,29 @@ mod tests {
             tracker.observe(&state, Timestamp(clock)).maintenance_over
         });
         assert_eq!(over, [None, None, Some(revision)]);
+    }
+
+    #[test]
+    fn the_estimate_follows_the_candidates_pace() {
+        let (state, mut tracker) = (crate::state::tests::applying(1000), tracker());
+        let estimates =
+            [(0, 99), (1, 199), (1, 299), (6, 299), (1, 999)].map(|(seconds, seqno)| {
+                tracker.advance(Duration::from_secs(seconds));
+                let applied = Some(scheelite_proto::Link {
+                    seqno: scheelite_proto::Seqno(seqno),
+                    generation: Generation(1),
+                    source: node("db1"),
+                    position: "bin.000001:4".parse().unwrap(),
+                });
+                let report = AgentReport {
+                    applied,
+                    ..AgentReport::default()
+                };
+                tracker.agent_said(&node("db2"), Some(report));
+                let estimate = tracker.observe(&state, Timestamp(0)).apply_estimate;
+                estimate.map(|time| time.as_secs())
+            });
+        assert_eq!(estimates, [None, None, Some(7), Some(28), None]);
     }
 
     #[test]

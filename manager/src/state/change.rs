@@ -5,8 +5,8 @@
 
 use super::{Availability, Step, Task};
 use scheelite_proto::{
-    AgentId, BinlogPosition, Designation, Errant, Link, NodeName, Policy, Revision, Terms,
-    Timestamp,
+    AgentId, BinlogPosition, Designation, DiskState, Errant, Link, NodeName, Policy, Revision,
+    Terms, Timestamp,
 };
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +57,11 @@ pub enum Action {
     PassedOn {
         alarm: u64,
     },
+    NoteDisk {
+        node: NodeName,
+        state: DiskState,
+    },
+    ClearBackoff,
     SetReplicator {
         node: NodeName,
         online: bool,

@@ -1,7 +1,7 @@
 //! One member, as Raft records it.
 
 use scheelite_proto::{
-    Admission, DatasourceState, Designation, Errant, Generation, NodeName, Timestamp,
+    Admission, DatasourceState, Designation, DiskState, Errant, Generation, NodeName, Timestamp,
 };
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +28,8 @@ pub struct Member {
     pub standby: bool,
     /// The id of its agent's last notice that is in the audit log.
     pub noticed: Option<u64>,
+    /// As the audit log last told it.
+    pub disk: DiskState,
 }
 
 /// The datasource's state, with its cause.

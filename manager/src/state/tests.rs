@@ -16,6 +16,17 @@ fn replay(count: usize) -> State {
     state
 }
 
+fn replay_through(text: &str) -> State {
+    replay(1 + ENTRIES.lines().position(|it| it.contains(text)).unwrap())
+}
+
+/// db2 has been appointed, and its reign is to begin with this seqno.
+pub fn applying(epoch: u64) -> State {
+    let mut state = replay_through("db2 appointed");
+    state.history.reigns.last_mut().unwrap().epoch = scheelite_proto::Seqno(epoch);
+    state
+}
+
 #[test]
 fn stored_entries_still_lead_to_the_stored_snapshot() {
     let state = State {
@@ -32,16 +43,8 @@ fn stored_entries_still_lead_to_the_stored_snapshot() {
 
 #[test]
 fn only_a_new_primary_ends_a_grant_without_proof() {
-    let after = |text: &str| {
-        replay(
-            1 + ENTRIES
-                .lines()
-                .position(|line| line.contains(text))
-                .unwrap(),
-        )
-    };
-    assert!(after("db1 again").unprotected.is_some());
-    assert!(after("db2 appointed").unprotected.is_none());
+    assert!(replay_through("db1 again").unprotected.is_some());
+    assert!(replay_through("db2 appointed").unprotected.is_none());
 }
 
 #[test]

@@ -7,8 +7,8 @@ use super::{
 };
 use crate::raft::Machine;
 use scheelite_proto::{
-    Admission, AgentId, BinlogPosition, Designation, Event, Generation, Link, NodeName, Policy,
-    Reign, Seqno, Terms, Timestamp, Window,
+    Admission, AgentId, BinlogPosition, Designation, DiskState, Event, Generation, Link, NodeName,
+    Policy, Reign, Seqno, Terms, Timestamp, Window,
 };
 
 pub const EVENTS_KEPT: usize = 2000;
@@ -61,6 +61,8 @@ impl State {
             }),
             Action::Notice { node, id } => self.edit(&node, |member| member.noticed = Some(id)),
             Action::PassedOn { alarm } => self.alarms_passed_on = alarm,
+            Action::NoteDisk { node, state } => self.edit(&node, |member| member.disk = state),
+            Action::ClearBackoff => self.failovers_in_a_row = 0,
             Action::SetReplicator {
                 node,
                 online,
@@ -142,6 +144,7 @@ impl State {
             archive: false,
             standby: false,
             noticed: None,
+            disk: DiskState::Ok,
         };
         self.members = founders.into_iter().map(member).collect();
         self.generation = Generation(1);
@@ -239,6 +242,7 @@ impl State {
         let shun = if purpose == Purpose::Switch {
             Shun::Switched { to }
         } else {
+            self.failovers_in_a_row = self.failovers_in_a_row.saturating_add(1);
             Shun::FailedOver { to }
         };
         self.edit(&from, |member| {

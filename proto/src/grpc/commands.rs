@@ -48,6 +48,7 @@ fn encode_command(command: Command) -> Kind {
         }),
         Command::Orphans(node) => Kind::Orphans(node.into_wire()),
         Command::Explain => Kind::Explain(pb::Empty {}),
+        Command::ClearBackoff => Kind::ClearBackoff(pb::Empty {}),
         Command::Maintain(terms) => Kind::Maintain(terms.into_wire()),
         Command::Designate(node, designation, on) => Kind::Designate(pb::DesignateCommand {
             node: node.into_wire(),
@@ -84,6 +85,7 @@ fn decode_command(kind: Kind) -> Result<Command, WireError> {
         Kind::DryFailover(target) => Command::DryFailover(FromWire::from_wire(target.node)?),
         Kind::Orphans(node) => Command::Orphans(node.parse()?),
         Kind::Explain(_) => Command::Explain,
+        Kind::ClearBackoff(_) => Command::ClearBackoff,
         Kind::Maintain(terms) => Command::Maintain(FromWire::from_wire(terms)?),
         Kind::Designate(wire) => Command::Designate(
             wire.node.parse()?,
@@ -142,6 +144,7 @@ mod tests {
             Command::DrySwitch(Some(node())),
             Command::DryFailover(None),
             Command::Explain,
+            Command::ClearBackoff,
             Command::Orphans(node()),
             Command::Designate(node(), crate::Designation::Standby, true),
             Command::Maintain(crate::Terms {

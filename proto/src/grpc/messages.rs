@@ -32,10 +32,11 @@ structs! {
     AgentReport {
         agent, revision, sealed, given_up, standing, replicator, log_fault, apply_fault,
         first_stored, last_stored, committed, applied, latency_millis, upstream, followers, server,
-        stopping, uptime_millis, errant, warnings, backlog_millis, notice
+        stopping, uptime_millis, errant, warnings, backlog_millis, notice, disk
     }
     CommandRequest { command, actor, force, confirmed }
     Directive { revision, generation, history, policy, members, grant, writes_allowed }
+    DiskTrouble { state, text }
     Duty { node, admission, replicator_online, restarts, led, accepted }
     Errant { id, text }
     Event { number, time, actor, operation, alarm, text }
@@ -68,6 +69,7 @@ enums! {
     DatasourceAction { Online, Offline, Shun, Welcome, Recover, Fail }
     DatasourceState { Online, Offline, Failed, Shunned }
     Designation { Archive, Standby }
+    DiskState { Ok, Low, Full, Stuck }
     FailureKind { UnknownHost, Refused, Busy, NoMajority, TimedOut, Unsuccessful }
     NodeStatus { Ok, Warn, Diminished, Critical, Shunned, Unknown }
     Policy { Automatic, Manual, Maintenance }
@@ -75,6 +77,6 @@ enums! {
     ReplicatorAction { Online, Offline, Restart }
     ReplicatorState { Start, Synchronizing, Online, GoingOffline, Offline, Error }
     Role { Primary, Replica, Witness }
-    ServerState { Unknown, Online, Stopped, Refusing, Unresponsive, Hung }
+    ServerState { Unknown, Online, Stopped, Refusing, Saturated, Unresponsive, Hung }
     Standing { Unadmitted, Refilling, Whole }
 }

@@ -1,9 +1,9 @@
 //! Commands for the reigning primary.
 
 use crate::agent::Agent;
+use crate::escapes;
 use crate::extract::Lead;
 use crate::protocol::stance::ServerDuty;
-use crate::reign_notes::settle_escapes;
 use crate::server::{self, dialect};
 use crate::trouble::{Result, Trouble};
 use mysql_async::prelude::Queryable;
@@ -39,11 +39,13 @@ pub async fn open(agent: &Agent, generation: Generation, incarnation: Incarnatio
 
     let mut admin = server.admin().await?;
     // This session is with the server that the probe sees, or it has been cut off.
-    if server.refresh().await?.report.incarnation != incarnation {
+    let facts = server.refresh().await?;
+    if facts.report.incarnation != incarnation {
         return Err(Trouble::passing(
             "the server has restarted since the leader saw it",
         ));
     }
+    escapes::settle(agent, server, generation, &facts).await;
     server.tracking.set_trailing(&mut admin.conn, true).await?;
     let commits_wait = may_open(agent)?;
     admin.set_semi_sync(commits_wait).await?;
@@ -55,8 +57,7 @@ pub async fn open(agent: &Agent, generation: Generation, incarnation: Incarnatio
     admin.conn.query_drop(dialect::set_read_only(false)).await?;
     server.opened.send_replace(Some(incarnation));
     tracing::info!(%generation, "taking writes");
-    settle_escapes(server, &server.refresh().await?);
-    Ok(())
+    server.refresh().await.map(drop)
 }
 
 /// Gives whether commits are to wait.
@@ -118,7 +119,7 @@ pub async fn protect(agent: &Agent, generation: Generation, grant: Grant) -> Res
     admin.set_semi_sync(true).await?;
     drop(admin);
     commit_heartbeat(agent, generation, "PROTECT").await?;
-    settle_escapes(server, &server.refresh().await?);
+    escapes::settle(agent, server, generation, &server.refresh().await?).await;
     Ok(())
 }
 

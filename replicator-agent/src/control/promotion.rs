@@ -2,8 +2,8 @@
 
 use super::await_applied;
 use crate::agent::Agent;
+use crate::escapes::note_and_depose;
 use crate::extract::drain;
-use crate::reign_notes::note_and_depose;
 use crate::server::{self, process};
 use crate::ship::follower::{self, Goal};
 use crate::trouble::{Result, Trouble, within};

@@ -3,10 +3,11 @@
 use crate::agent::Agent;
 use crate::orphans::{self, Orphans};
 use crate::protocol::stance::ServerDuty;
+use crate::reign_notes::Note;
 use crate::server::tracking::{Ahead, Position};
 use crate::server::{binlog_end, dialect::Dialect};
 use crate::trouble::{Result, Trouble};
-use crate::{apply, check, errant, reign_notes};
+use crate::{apply, check, errant, escapes};
 use mysql_async::{Conn, prelude::Queryable};
 use scheelite_proto::{Generation, RejoinAnswer};
 
@@ -51,7 +52,7 @@ pub async fn rejoin(agent: &Agent, unprotected: bool) -> Result<RejoinAnswer> {
     let mut undone = server.tracking.undone(&mut conn, led).await?;
     let trailing = server.tracking.is_trailing(&mut conn).await?;
     if undone.is_none() {
-        if trailing && recorded.map(|it| it.seqno) < reign_notes::checkpoint(agent, led).await {
+        if trailing && recorded.map(|it| it.seqno.0) < Note::Checkpoint.read(agent, led).await? {
             return refuse(
                 "its database was restored from a backup of a primary, and lacks later commits"
                     .into(),
@@ -139,7 +140,7 @@ async fn undo(
             "MySQL answers OK to waiting commits when it is shut down, so clients may have seen them succeed",
         ),
         (
-            reign_notes::had_escapes(agent, reign).await?,
+            escapes::occurred(agent, reign).await?,
             "its server had let commits go without waiting, so clients may have seen them succeed",
         ),
         (

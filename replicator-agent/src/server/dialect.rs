@@ -119,6 +119,24 @@ pub const CLIENTS: &str = "SELECT id, user = ?, COALESCE(state, '') LIKE 'Waitin
     FROM information_schema.processlist \
     WHERE id <> CONNECTION_ID() AND command NOT IN ('Binlog Dump', 'Binlog Dump GTID', 'Daemon') AND user <> 'system user'";
 
+/// Unlike the table of the same name, this needs no temporary file.
+pub const SESSIONS: &str = "SHOW PROCESSLIST";
+pub const WAITING_FOR_ACK: &str = "Waiting for semi-sync ACK";
+
+/// Whether a session in this state is writing a commit, and not waiting for a lock.
+pub fn is_committing(state: &str, statement: Option<&str>) -> bool {
+    const STATES: [&str; 4] = [
+        "Commit",
+        "Commit implicit",
+        "Writing to binlog",
+        "waiting for handler commit",
+    ];
+    let explicit = statement.is_some_and(|it| it.trim().eq_ignore_ascii_case("COMMIT"));
+    STATES.contains(&state) || (explicit && state == "starting")
+}
+
+/// Of the server, or of the account.
+pub const TOO_MANY_CONNECTIONS: [u16; 2] = [1040, 1203];
 pub const ACCESS_DENIED: [u16; 3] = [1045, 1130, 1698];
 pub const UNKNOWN_DATABASE: u16 = 1049;
 pub const UNKNOWN_THREAD: u16 = 1094;
@@ -134,7 +152,6 @@ pub const ALREADY_DROPPED: [u16; 3] = [1051, 4091, 4092];
 
 /// Errors that say nothing about the statement itself.
 pub fn is_passing(code: u16) -> bool {
-    const TOO_MANY_CONNECTIONS: [u16; 2] = [1040, 1203];
     const SHUTDOWN_OR_KILLED: [u16; 7] = [1053, 1152, 1184, 1317, 1927, 3032, 3169];
     const LOCK_WAIT_OR_DEADLOCK: [u16; 3] = [1205, 1213, 3058];
     const NETWORK: [u16; 4] = [1158, 1159, 1160, 1161];

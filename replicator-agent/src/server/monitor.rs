@@ -27,6 +27,7 @@ struct Contact {
     fixed_findings: Vec<String>,
     /// Where to learn the newest binlog file, if no status variable tells it.
     binlog_index: Option<PathBuf>,
+    binlog_dir: Option<PathBuf>,
     /// Since when the server has counted more than one semi-sync replica.
     crowded_since: Option<Instant>,
 }
@@ -112,7 +113,7 @@ async fn probe(
         None => {
             let conn = server.connect_as_it_is().await?;
             *answered = true;
-            contact.insert(make_contact(conn, store).await?)
+            contact.insert(make_contact(conn, server, store).await?)
         }
     };
     let family = Dialect::of(&contact.conn);
@@ -133,6 +134,9 @@ async fn probe(
         None => status("snapshot_file").to_owned(),
     };
     findings.extend(preflight::binlog_number(newest_file.trim_end()));
+    let newest = Path::new(newest_file.lines().last().unwrap_or_default()).file_name();
+    let newest = (contact.binlog_dir.as_ref()).zip(newest);
+    (server.newest_binlog).send_replace(newest.map(|(dir, name)| dir.join(name)));
     findings.extend(contact.fixed_findings.iter().cloned());
     contact.crowded_since =
         (count("clients") > 1).then(|| contact.crowded_since.unwrap_or_else(Instant::now));
@@ -165,13 +169,13 @@ async fn probe(
     Ok((facts, settings))
 }
 
-async fn make_contact(mut conn: Conn, store: &Store) -> Result<Contact, Setback> {
+async fn make_contact(mut conn: Conn, server: &Server, store: &Store) -> Result<Contact, Setback> {
     let version: Option<String> = conn.query_first("SELECT @@version").await?;
     if let Some(why) = preflight::unsupported(&version.unwrap_or_default(), conn.server_version()) {
         return Err(Setback::Unsupported(why));
     }
     check_semi_sync(&mut conn).await?;
-    let (mut fixed_findings, mut binlog_index) = (Vec::new(), None);
+    let (mut fixed_findings, mut binlog_index, mut binlog_dir) = (Vec::new(), None, None);
     let paths: Option<(Option<String>, Option<String>, String, String)> =
         conn.query_first(dialect::FILES).await?;
     if let Some((Some(basename), Some(index), pid_file, data_dir)) = paths {
@@ -179,6 +183,8 @@ async fn make_contact(mut conn: Conn, store: &Store) -> Result<Contact, Setback>
             binlog_index = Some(Path::new(&data_dir).join(index));
         }
         let files = server_files(&basename, &pid_file, &data_dir);
+        binlog_dir = Some(files.binlog_dir.clone());
+        (server.directories).send_replace(vec![files.binlog_dir.clone(), data_dir.into()]);
         if files.pid_file.is_none() {
             tracing::warn!(
                 pid_file,
@@ -200,6 +206,7 @@ async fn make_contact(mut conn: Conn, store: &Store) -> Result<Contact, Setback>
         incarnation,
         fixed_findings,
         binlog_index,
+        binlog_dir,
         crowded_since: None,
     })
 }
@@ -301,6 +308,11 @@ fn is_refusal(error: &Error) -> bool {
 
 fn diagnose(setback: &Setback, silence: &Silence) -> Facts {
     let (state, error) = match setback {
+        Setback::Sql(Error::Server(error))
+            if dialect::TOO_MANY_CONNECTIONS.contains(&error.code) =>
+        {
+            (ServerState::Saturated, error.to_string())
+        }
         Setback::Sql(Error::Server(error)) => (ServerState::Refusing, error.to_string()),
         Setback::Sql(error) if is_refusal(error) => {
             (ServerState::Stopped, "connection refused".into())

@@ -44,7 +44,7 @@ impl Silence {
     pub fn diagnosis(&self) -> (ServerState, String) {
         match self.waited {
             Duration::ZERO => (
-                ServerState::Unresponsive,
+                ServerState::Saturated,
                 "it is alive, and slow to answer".into(),
             ),
             waited if waited < self.hang_timeout => (

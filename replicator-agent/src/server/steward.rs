@@ -3,8 +3,8 @@
 
 use super::{Facts, Server, depose, dialect};
 use crate::agent::Agent;
+use crate::escapes::{self, note_and_depose};
 use crate::protocol::stance::ServerDuty;
-use crate::reign_notes::note_and_depose;
 use crate::trouble::{Result, within};
 use mysql_async::prelude::Queryable;
 use std::convert::Infallible;
@@ -99,6 +99,9 @@ async fn do_next_chore(agent: &Agent, server: &Server) -> Result<()> {
         return Ok(());
     };
     tracing::info!(?chore, "changing the server");
+    if chore == Chore::SemiSync(true) {
+        escapes::report_switch_off(agent, &facts);
+    }
     let statement = match chore {
         Chore::Depose => return note_and_depose(agent, server, &mut admin).await,
         Chore::AllowLogins => return depose::block_logins(&mut admin.conn, false).await,

@@ -1,5 +1,6 @@
 //! The agent's state file: JSON, replaced atomically.
 
+use crate::disks::is_no_space;
 use crate::protocol::fence::Fence;
 use crate::trouble::{Result, Trouble};
 use atomic_write_file::AtomicWriteFile;
@@ -9,6 +10,9 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 const FORMAT: u32 = 1;
+
+/// Kept in a file beside the state, so that an agent whose disk is full can still take a seal.
+const RESERVE_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Saved {
@@ -89,7 +93,18 @@ pub fn save(path: &Path, node: &str, state: &Saved) -> Result<()> {
         file.write_all(&serde_json::to_vec(&envelope)?)?;
         file.commit()
     };
-    write().map_err(|error| Trouble::Lasting(format!("cannot write {}: {error}", path.display())))
+    let reserve = path.with_extension("reserve");
+    let written = write().or_else(|error| match is_no_space(&error) {
+        true => std::fs::remove_file(&reserve)
+            .or(Err(error))
+            .and_then(|()| write()),
+        false => Err(error),
+    });
+    if !std::fs::metadata(&reserve).is_ok_and(|it| it.len() == RESERVE_BYTES as u64) {
+        // As much as fits is better than none.
+        let _ = std::fs::write(&reserve, vec![1; RESERVE_BYTES]);
+    }
+    written.map_err(|error| Trouble::Lasting(format!("cannot write {}: {error}", path.display())))
 }
 
 #[cfg(test)]

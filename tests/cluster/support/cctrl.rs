@@ -29,6 +29,7 @@ pub struct Datasource {
     pub manager: String,
     pub replicator: String,
     pub dataserver: String,
+    pub disk: Option<String>,
     pub progress: i64,
     pub stored: i64,
 }
@@ -133,6 +134,13 @@ impl Cluster {
     pub fn events(&self) -> Vec<Event> {
         let run = self.cctrl_with("-json", "events 1000").succeeds();
         Vec::deserialize(&run.json_lines()[0]["result"]["events"]).unwrap()
+    }
+
+    #[track_caller]
+    pub fn wait_for_alarm(&self, text: &str) {
+        wait_for(&format!("an alarm says: {text}"), || {
+            (self.events().into_iter()).find(|event| event.alarm && event.text.contains(text))
+        });
     }
 
     /// Waits until another node has taken over from `old`, and names it.

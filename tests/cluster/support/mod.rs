@@ -3,6 +3,7 @@
 mod applier;
 mod cctrl;
 mod cluster;
+mod disk;
 mod history;
 mod ledger;
 mod run;
@@ -13,6 +14,7 @@ mod wait;
 pub use applier::wait_for_fault;
 pub use cctrl::Event;
 pub use cluster::{Cluster, NODES};
+pub use disk::{HungSyncs, SmallDisk, can_break_disks};
 pub use ledger::Ledger;
 pub use nix::sys::signal::Signal;
 pub use run::{AGENT, CCTRL, MANAGER, Run, SCHEELITE, command, setting};

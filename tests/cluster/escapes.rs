@@ -1,0 +1,71 @@
+//! The ways in which a server lets a waiting commit go.
+
+use crate::support::*;
+
+#[test]
+fn a_plain_shutdown_of_the_primarys_server_under_load_loses_nothing() {
+    let cluster = Cluster::start();
+    let ledger = Ledger::start(&cluster);
+    let mut primaries = vec!["db1".to_owned()];
+    for round in 0..3 {
+        let primary = primaries[round].clone();
+        cluster.sandbox(&format!("stop {primary} database"));
+        primaries.push(cluster.wait_for_successor(&primary));
+        ledger.wait_for_more(50);
+        cluster.sandbox(&format!("start {primary} database"));
+        cluster.wait_for_replica(&primary);
+    }
+    ledger.verify(&primaries);
+    cluster.assert_same_data();
+}
+
+#[test]
+fn a_commit_that_kill_lets_go_raises_an_alarm_and_is_not_undone_after_a_crash() {
+    let cluster = Cluster::planned("sandbox");
+    if cluster.is_mysql() {
+        return eprintln!("SKIPPED: on MySQL a killed commit goes on waiting");
+    }
+    // So that the managers do not let commits go while the other agents are paused.
+    cluster.sandbox("up --set durability=strict");
+    cluster.app("db1").run("CREATE TABLE t (id INT)");
+    cluster.cctrl("set policy maintenance");
+    let escape = |id: u32| {
+        cluster.sandbox("kill db2 agent");
+        cluster.sandbox("kill db3 agent");
+        let commit = cluster.commit_that_waits("db1", &format!("INSERT INTO t VALUES ({id})"));
+        let mut root = cluster.root("db1");
+        let waiter: u64 = root.value(
+            "SELECT id FROM information_schema.processlist WHERE state LIKE 'Waiting for semi-sync%'",
+        );
+        root.run(&format!("KILL QUERY {waiter}"));
+        commit.join().unwrap().unwrap();
+    };
+    let alarms = || {
+        let told = |it: &Event| it.alarm && it.text.contains("let 1 waiting commit(s) go");
+        cluster.events().into_iter().filter(told).count()
+    };
+    let start_the_others = || {
+        cluster.sandbox("start db2 agent");
+        cluster.sandbox("start db3 agent");
+    };
+
+    // One that a majority then stores raises one alarm, also across a restart of the agent.
+    escape(1);
+    wait_until("there is an alarm", || alarms() == 1);
+    start_the_others();
+    cluster.wait_until_caught_up("db2");
+    assert_stays("there is one alarm", || alarms() == 1);
+    cluster.sandbox("kill db1 agent");
+    cluster.sandbox("start db1 agent");
+    assert_stays("there is one alarm", || alarms() == 1);
+
+    escape(2);
+    wait_until("there is another", || alarms() == 2);
+    cluster.sandbox("kill db1");
+    start_the_others();
+    cluster.cctrl("failover to db2");
+    cluster.sandbox("start db1");
+    let failure = cluster.cctrl_fails("datasource db1 recover", "unsuccessful");
+    assert!(failure.contains("let commits go"), "{failure}");
+    assert_eq!(cluster.app("db1").rows::<u32>("SELECT id FROM t"), [1, 2]);
+}
