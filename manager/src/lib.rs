@@ -18,3 +18,15 @@ mod raft;
 mod state;
 
 pub use daemon::run;
+
+/// What the simulator runs. It is no public API.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::decide::{Situation, command, maintenance};
+    pub use crate::leader::lead;
+    pub use crate::manager::Author;
+    pub use crate::observe::{Observations, Tracker};
+    pub use crate::operation::seat::{Commands, Reply, Seat};
+    pub use crate::raft::{Machine, RaftError};
+    pub use crate::state::{Action, Change, Conflict, Proposal, Purpose, State};
+}

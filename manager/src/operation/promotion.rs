@@ -6,7 +6,7 @@ use super::{Halt, Turn, recovery, sealing};
 use crate::decide::Situation;
 use crate::state::{Action, Promotion, Purpose, Step};
 use scheelite_proto::grpc::FromWire;
-use scheelite_proto::{BinlogPosition, Seqno};
+use scheelite_proto::{BinlogPosition, NodeName, Seqno, Standing};
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -130,8 +130,15 @@ async fn apply(turn: &Turn<'_, impl Seat>, Promotion { to, .. }: &Promotion) -> 
     let position = match resumed {
         Some(position) => position,
         None => {
-            let started =
-                while_alive(manager, to, ask!(manager, to, take_over, directive(state))).await?;
+            let take_over =
+                while_alive(manager, to, ask!(manager, to, take_over, directive(state)));
+            let started = tokio::select! {
+                biased;
+                started = take_over => started?,
+                () = manager.until(|now| lost_tail(now, to).then_some(())) => {
+                    return Err(Halt::Failed(format!("{to} lost its log before it had applied it")));
+                }
+            };
             BinlogPosition::from_wire(started.position)
                 .map_err(|error| Halt::Failed(error.to_string()))?
         }
@@ -141,6 +148,15 @@ async fn apply(turn: &Turn<'_, impl Seat>, Promotion { to, .. }: &Promotion) -> 
         turn.began.qualified(to)
     );
     turn.commit(Action::Start { position }.saying(text)).await
+}
+
+/// Nothing refills a log until a reign begins, so only another promotion can give it the tail again.
+fn lost_tail(now: &Situation, candidate: &NodeName) -> bool {
+    let member = now.state.member(candidate);
+    (member.and_then(|member| now.fresh_report(member))).is_some_and(|report| {
+        let held = report.stored_seqno().max(report.applied_seqno());
+        report.standing == Standing::Refilling && held < now.state.history.committed()
+    })
 }
 
 async fn open(turn: &Turn<'_, impl Seat>, promotion: &Promotion) -> Result<(), Halt> {
