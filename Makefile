@@ -24,7 +24,8 @@ test:
 # Each of these that is set reaches the tests as SCHEELITE_NAME.
 settings = $(foreach name,SEED FAULTS KINDS DURABILITY SECONDS PROGRAMS,$(if $($(name)),SCHEELITE_$(name)='$($(name))')) \
 	$(if $(SERVER_DIR),SCHEELITE_TEST_SERVER_DIR='$(SERVER_DIR)')
-ignored_test = $(strip $(settings)) cargo test --locked --workspace --test chaos -- --ignored --nocapture --exact
+ignored_test = $(strip $(settings)) cargo test --locked --workspace --test chaos -- \
+	--ignored --nocapture --quiet --test-threads=1 --exact
 
 chaos:
 	@scripts/install-packages.sh chaos

@@ -44,7 +44,8 @@ fn run_again(test: &str) {
         // The shell stays as the first process, to reap the daemons that are killed.
         .args(["sh", "-c", r#""$@"; exit"#, "sh"])
         .arg(std::env::current_exe().unwrap())
-        .args([test, "--exact", "--ignored", "--nocapture", "--quiet"])
+        .args(["--exact", test, "--ignored", "--nocapture"])
+        .args(["--quiet", "--test-threads=1"])
         .env(INSIDE, "1")
         .env("TMPDIR", "/run")
         .status()

@@ -1,4 +1,4 @@
-//! Kills that are timed by the managers' logs, to land in the middle of a switch or a failover.
+//! Signals that are timed by the managers' logs, to land in the middle of a switch or a failover.
 
 use crate::support::{Cluster, NODES, PATIENCE, Signal};
 use nix::unistd::Pid;
@@ -34,8 +34,13 @@ impl Ambush {
         }
     }
 
-    /// Kills at `moment`, from 0 to 1. Says whether the operation was still running.
-    pub fn spring(mut self, Operation(first, steps): Operation, moment: f64) -> bool {
+    /// Signals at `moment`, from 0 to 1. Says whether the operation was still running.
+    pub fn spring(
+        mut self,
+        Operation(first, steps): Operation,
+        moment: f64,
+        signal: Signal,
+    ) -> bool {
         let point = moment * (steps + 1) as f64;
         let deadline = Instant::now() + PATIENCE;
         while self.events_since(first).len() <= point as usize {
@@ -45,7 +50,7 @@ impl Ambush {
         std::thread::sleep(Duration::from_millis(10).mul_f64(point.fract()));
         let running = !self.events_since(first).concat().contains(LAST_EVENT);
         for pid in self.pids {
-            nix::sys::signal::kill(pid, Signal::SIGKILL).unwrap();
+            nix::sys::signal::kill(pid, signal).unwrap();
         }
         running
     }

@@ -28,6 +28,7 @@ pub enum Kind {
     PartitionCalls,
     MidSwitch,
     MidFailover,
+    MidThaw,
     DiskState,
     DiskBinlog,
 }
@@ -51,7 +52,7 @@ impl Kind {
         use Kind::*;
         !matches!(
             self,
-            KillAll | PartitionAll | MidSwitch | MidFailover | DiskState | DiskBinlog
+            KillAll | PartitionAll | MidSwitch | MidFailover | MidThaw | DiskState | DiskBinlog
         )
     }
 }
@@ -136,6 +137,7 @@ impl Iterator for Schedule {
             Hold::For(Duration::from_millis(random.random_range(0..longest)))
         };
         let victims: &[_] = match kind {
+            Kind::MidThaw => &[Role::Primary],
             Kind::MidSwitch | Kind::MidFailover => &[Role::Primary, Role::Leader, Role::Other],
             _ => &[
                 Role::Primary,

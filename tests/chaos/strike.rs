@@ -6,8 +6,12 @@ use crate::network::{self, Cut};
 use crate::schedule::{Fault, HOST, Hold, Kind};
 use crate::support::{Cluster, Ledger, Ls, NODES, Signal, wait_until};
 use std::thread;
+use std::time::Duration;
 
-/// Says whether it struck as meant, which a kill that an operation outran did not.
+/// Over twice `silence-timeout`, so the writes that count come after the managers have reacted.
+const NOTICED: Duration = Duration::from_millis(3500);
+
+/// Says whether it struck as meant, which a signal that an operation outran did not.
 pub fn strike(cluster: &Cluster, ledger: &Ledger, fault: &Fault, ls: &Ls) -> bool {
     let victim = fault.victim(ls);
     let blow = Blow {
@@ -47,6 +51,7 @@ pub fn strike(cluster: &Cluster, ledger: &Ledger, fault: &Fault, ls: &Ls) -> boo
         Kind::DiskBinlog => blow.fill(disks::BINLOG),
         Kind::MidSwitch => return blow.interrupt_switch(primary),
         Kind::MidFailover => return blow.interrupt_failover(primary),
+        Kind::MidThaw => return blow.thaw_during_failover(),
     }
     true
 }
@@ -67,8 +72,10 @@ impl Blow<'_> {
     fn hold(&self) {
         match self.fault.hold {
             Hold::For(time) => thread::sleep(time),
-            // Enough to outlast the time in which the managers notice a silent replica.
-            Hold::UntilWritesResume => self.ledger.wait_for_more(400),
+            Hold::UntilWritesResume => {
+                thread::sleep(NOTICED);
+                self.ledger.wait_for_more(50);
+            }
         }
     }
 
@@ -123,7 +130,7 @@ impl Blow<'_> {
         thread::scope(|scope| {
             // It may succeed, go back or lose its manager. The checker judges what comes of it.
             scope.spawn(|| cluster.try_cctrl(&switch));
-            let struck = ambush.spring(SWITCH, fault.moment);
+            let struck = ambush.spring(SWITCH, fault.moment, Signal::SIGKILL);
             self.hold();
             self.restart(&[(self.victim, fault.parts)]);
             struck
@@ -140,9 +147,21 @@ impl Blow<'_> {
         };
         let ambush = Ambush::lay(cluster, self.victim, parts);
         cluster.signal(&[primary], &["database"], Signal::SIGKILL);
-        let struck = ambush.spring(FAILOVER, fault.moment);
+        let struck = ambush.spring(FAILOVER, fault.moment, Signal::SIGKILL);
         self.hold();
         self.restart(&killed);
         struck
+    }
+
+    /// The old primary comes back with commits in hand while it is being replaced: what the seal is for.
+    fn thaw_during_failover(&self) -> bool {
+        let parts = match self.fault.parts {
+            // Its loss alone causes no failover.
+            ["manager"] => &HOST[..2],
+            parts => parts,
+        };
+        let ambush = Ambush::lay(self.cluster, self.victim, parts);
+        self.cluster.signal(&[self.victim], parts, Signal::SIGSTOP);
+        ambush.spring(FAILOVER, self.fault.moment / 2.0, Signal::SIGCONT)
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 pub struct Summary {
     kinds: BTreeMap<Kind, Counts>,
     total: Counts,
-    /// Kills that came only after the operation that they were meant to interrupt.
+    /// Signals that came only after the operation that they were meant to interrupt.
     late: usize,
     /// The fault that has begun and not passed.
     current: Option<(Kind, String)>,
@@ -28,12 +28,13 @@ impl Summary {
     pub fn begin(&mut self, fault: &Fault, ls: &Ls) {
         let (number, kind, victim) = (self.total.faults + 1, fault.kind, fault.victim(ls));
         let detail = match kind {
-            Kind::MidSwitch | Kind::MidFailover => format!(" {:?}", fault.parts),
+            Kind::MidSwitch | Kind::MidFailover | Kind::MidThaw => format!(" {:?}", fault.parts),
             Kind::PartitionOneWay | Kind::PartitionCalls if fault.outward => " outward".into(),
             Kind::PartitionOneWay | Kind::PartitionCalls => " inward".into(),
             _ => String::new(),
         };
         let hold = match fault.hold {
+            _ if kind == Kind::MidThaw => "until it is being replaced".into(),
             Hold::For(time) => format!("for {time:.1?}"),
             Hold::UntilWritesResume => "until writes resume".into(),
         };
@@ -75,7 +76,7 @@ impl Drop for Summary {
             let pause = pause.as_secs_f64();
             println!("{name:18}{faults:7}{commits:9}{handovers:11}{pause:13.1} s");
         }
-        println!("Kills that an operation outran: {}", self.late);
+        println!("Signals that an operation outran: {}", self.late);
         match &self.current {
             Some((_, line)) => println!("FAILED at {line}"),
             None if std::thread::panicking() => println!("FAILED with no fault under way"),
