@@ -1,10 +1,11 @@
 # Every target uses the dev profile, so that they share a build.
 
-.PHONY: help demo test chaos saturate
+.PHONY: help demo test disks chaos saturate
 
 help:
 	@echo 'make demo       start a three-node service on this machine and open cctrl on it'
-	@echo 'make test       run every test on MariaDB, and the main ones on MySQL'
+	@echo 'make test       run the tests on MariaDB, and the main ones on MySQL'
+	@echo 'make disks      as root, test full and stuck disks: [SERVER_DIR=...]'
 	@echo 'make chaos      as root, strike a service with faults: [SEED=1] [FAULTS=40] [KINDS=kill,...]'
 	@echo '                [DURABILITY=quorum|strict] [SERVER_DIR=folder of mariadbd or mysqld]'
 	@echo 'make saturate   check that overload causes no failover: [SECONDS=600] [SERVER_DIR=...]'
@@ -26,6 +27,10 @@ settings = $(foreach name,SEED FAULTS KINDS DURABILITY SECONDS PROGRAMS,$(if $($
 	$(if $(SERVER_DIR),SCHEELITE_TEST_SERVER_DIR='$(SERVER_DIR)')
 ignored_test = $(strip $(settings)) cargo test --locked --workspace --test chaos -- \
 	--ignored --nocapture --quiet --test-threads=1 --exact
+
+disks:
+	@scripts/install-packages.sh chaos
+	$(strip $(settings)) cargo test --locked --workspace --test cluster -- --ignored disks::
 
 chaos:
 	@scripts/install-packages.sh chaos

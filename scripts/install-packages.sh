@@ -52,11 +52,11 @@ find_what_is_missing() {
     have mariadb || lack 'the MariaDB client (mariadb, my_print_defaults)' mariadb-client
     if [[ $purpose =~ ^(test|ci)$ ]]; then
         have git || lack git git
-        have strace || lack strace strace
         have pt-online-schema-change ||
             lack 'Percona Toolkit (pt-online-schema-change)' percona-toolkit libdbd-mysql-perl
     fi
-    if [[ $purpose =~ ^(chaos|ci)$ ]]; then
+    if [[ $purpose == chaos ]]; then
+        have strace || lack strace strace
         have ip || lack 'iproute2 (ip)' iproute2
         have nft || lack 'nftables (nft)' nftables
         have mount || lack mount mount

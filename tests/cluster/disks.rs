@@ -1,14 +1,14 @@
 //! Disks fill up or hang under load.
+//!
+//! These mount file systems and trace processes, so they run only when asked.
 
 use crate::support::*;
 
 const LOW_AT_16_MIB: &str = "--set disk-warning=16MiB";
 
 #[test]
+#[ignore = "needs root; run it with `make disks`"]
 fn a_primary_whose_binlog_disk_fills_warns_first_is_replaced_and_rejoins_with_room() {
-    if !can_break_disks() {
-        return;
-    }
     let cluster = Cluster::start_with(LOW_AT_16_MIB);
     let disk = SmallDisk::under(&cluster, "db1", &cluster.node("db1").binlog_dir.unwrap());
     let ledger = Ledger::start(&cluster);
@@ -31,10 +31,8 @@ fn a_primary_whose_binlog_disk_fills_warns_first_is_replaced_and_rejoins_with_ro
 }
 
 #[test]
+#[ignore = "needs root; run it with `make disks`"]
 fn a_log_whose_disk_was_full_goes_on_by_itself() {
-    if !can_break_disks() {
-        return;
-    }
     let cluster = Cluster::start_with(LOW_AT_16_MIB);
     let [first, second] =
         ["db1", "db2"].map(|node| SmallDisk::under(&cluster, node, &cluster.node(node).thl_dir));
@@ -63,10 +61,8 @@ fn a_log_whose_disk_was_full_goes_on_by_itself() {
 }
 
 #[test]
+#[ignore = "needs root; run it with `make disks`"]
 fn a_primary_with_no_room_for_its_state_is_still_deposed() {
-    if !can_break_disks() {
-        return;
-    }
     let cluster = Cluster::start_with(LOW_AT_16_MIB);
     let disk = SmallDisk::under(&cluster, "db1", &cluster.dir.join("db1/state"));
     let ledger = Ledger::start(&cluster);
@@ -90,10 +86,8 @@ fn a_primary_with_no_room_for_its_state_is_still_deposed() {
 }
 
 #[test]
+#[ignore = "needs root; run it with `make disks`"]
 fn a_short_stall_of_the_disk_is_ridden_out_and_a_long_one_is_not() {
-    if !can_break_disks() {
-        return;
-    }
     let cluster = Cluster::start_with("--set disk-timeout=10s");
     let ledger = Ledger::start(&cluster);
     let mut primaries = vec!["db1".to_owned()];

@@ -10,12 +10,9 @@ use std::process::{Child, Command, Stdio};
 const MOVE_TO_TMPFS: &str = r#"mount --make-rprivate / && cp -a "$0" "$0.old" &&
     mount -t tmpfs -o size=48m tmpfs "$0" && cp -a "$0.old/." "$0""#;
 
-pub fn can_break_disks() -> bool {
+fn assert_root() {
     let root = nix::unistd::geteuid().is_root();
-    if !root {
-        eprintln!("SKIPPED: breaking a disk needs root");
-    }
-    root
+    assert!(root, "breaking a disk needs root");
 }
 
 /// A filesystem of 48 MiB that only this thread and the programs that it starts can see.
@@ -26,6 +23,7 @@ pub struct SmallDisk {
 impl SmallDisk {
     /// Restarts `node` with `dir` on it.
     pub fn under(cluster: &Cluster, node: &str, dir: &Path) -> Self {
+        assert_root();
         cluster.cctrl("set policy maintenance");
         cluster.sandbox(&format!("stop {node}"));
         unshare(CloneFlags::CLONE_NEWNS).unwrap();
@@ -67,6 +65,7 @@ pub struct HungSyncs(Child);
 
 impl HungSyncs {
     pub fn of(cluster: &Cluster, node: &str, process: &str) -> Self {
+        assert_root();
         let pid = cluster.node(node).pids[process].expect("it does not run");
         let mut strace = Command::new("strace");
         strace.args(["-f", "-qq", "-e", "trace=fsync,fdatasync"]);

@@ -14,7 +14,7 @@ mod wait;
 pub use applier::wait_for_fault;
 pub use cctrl::Event;
 pub use cluster::{Cluster, NODES};
-pub use disk::{HungSyncs, SmallDisk, can_break_disks};
+pub use disk::{HungSyncs, SmallDisk};
 pub use ledger::Ledger;
 pub use nix::sys::signal::Signal;
 pub use run::{AGENT, CCTRL, MANAGER, Run, SCHEELITE, command, setting};
