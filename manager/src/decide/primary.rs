@@ -115,7 +115,8 @@ pub fn replace(situation: &Situation, primary: &Member) -> Result<Promotion, Str
             // Waiting cannot bring back a server that has stopped, and an operator has chosen.
             let certain = death(situation, primary) == Some(Death::ServerStopped)
                 || failed_by_operator(primary);
-            if !certain {
+            // Once commits are let go, the fault is no longer a reason for a failover.
+            if !certain && !protection::would_release(situation, primary) {
                 backoff::check(situation)?;
             }
             Ok(promotion)

@@ -63,6 +63,14 @@ pub fn tell_the_truth(situation: &Situation, primary: &Member, verdict: &mut Ver
     }
 }
 
+/// Whether commits are about to go unreplicated, unless this primary is replaced.
+pub fn would_release(situation: &Situation, primary: &Member) -> bool {
+    let hindered = |report| why_commits_cannot_wait(situation, primary, report).is_some();
+    situation.config.durability != Durability::Strict
+        && health::death(situation, primary).is_none()
+        && situation.report(primary).is_some_and(hindered)
+}
+
 fn why_commits_cannot_wait(
     situation: &Situation,
     primary: &Member,
