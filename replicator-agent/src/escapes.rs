@@ -19,7 +19,7 @@ const LOOK_AGAIN: Duration = Duration::from_millis(250);
 /// Stopping the server's writes matters more than a note on a disk that hangs.
 const NOTE_LIMIT: Duration = Duration::from_secs(2);
 
-/// Follows MariaDB's count of them. MySQL has no escape that leaves it running.
+/// Follows MariaDB's count of them, and settles whatever has been noted.
 pub async fn watch(agent: &Agent, server: &Server) -> Result<Infallible> {
     loop {
         sleep(LOOK_AGAIN).await;
@@ -33,15 +33,17 @@ pub async fn watch(agent: &Agent, server: &Server) -> Result<Infallible> {
 }
 
 async fn look(agent: &Agent, server: &Server, reign: Generation) -> Result<()> {
+    // In this order, the facts are no older than the note.
+    let pending = Note::EscapesPending.read(agent, reign).await? == Some(1);
     let facts = server.facts.borrow().clone();
-    if facts.escapes == 0 || !facts.report.writable {
+    if (facts.escapes == 0 && !pending) || !facts.report.writable || !facts.report.semi_sync {
         return Ok(());
     }
-    let new = unsettled(agent, reign, &facts).await?;
-    if new == 0 {
-        return Ok(());
-    }
-    if Note::EscapesPending.read(agent, reign).await? != Some(1) {
+    if !pending {
+        let new = unsettled(agent, reign, &facts).await?;
+        if new == 0 {
+            return Ok(());
+        }
         Note::EscapesPending.write(agent, reign, 1).await;
         agent.raise(format!(
             "the server of {} let {new} waiting commit(s) go, as KILL makes it do; a client may have \
@@ -87,8 +89,9 @@ pub async fn settle(agent: &Agent, server: &Server, reign: Generation, facts: &F
 }
 
 /// For when semi-sync is about to be turned on.
-pub fn report_switch_off(agent: &Agent, facts: &Facts) {
-    if facts.report.writable && promised_reign(agent).is_some() {
+pub async fn note_switch_off(agent: &Agent, facts: &Facts) {
+    if let Some(reign) = promised_reign(agent).filter(|_| facts.report.writable) {
+        let _ = timeout(NOTE_LIMIT, Note::EscapesPending.write(agent, reign, 1)).await;
         agent.raise(format!(
             "semi-sync was off on the primary {}, so commits did not wait for the logs; \
              its agent turns it on again",

@@ -100,7 +100,7 @@ async fn do_next_chore(agent: &Agent, server: &Server) -> Result<()> {
     };
     tracing::info!(?chore, "changing the server");
     if chore == Chore::SemiSync(true) {
-        escapes::report_switch_off(agent, &facts);
+        escapes::note_switch_off(agent, &facts).await;
     }
     let statement = match chore {
         Chore::Depose => return note_and_depose(agent, server, &mut admin).await,
