@@ -148,8 +148,9 @@ fn a_server_whose_thread_pool_is_full_is_busy_and_not_hung() {
             scope.spawn(move || session.try_run("DO SLEEP(600)"));
         }
         let mut server = std::collections::BTreeSet::new();
+        // It is UNRESPONSIVE until a second probe can tell.
         wait_until("db1 is slow", || {
-            cluster.ls().node("db1").dataserver != "ONLINE"
+            cluster.ls().node("db1").dataserver == "SATURATED"
         });
         assert_stays("db1 is the primary", || {
             let ls = cluster.ls();
@@ -159,6 +160,33 @@ fn a_server_whose_thread_pool_is_full_is_busy_and_not_hung() {
         cluster.sandbox("kill db1 database");
         assert_eq!(Vec::from_iter(server), ["SATURATED"]);
     });
+}
+
+#[test]
+fn a_primary_that_completes_no_commit_is_replaced_although_it_is_out_of_connections() {
+    let cluster = Cluster::planned("sandbox");
+    if cluster.is_mysql() {
+        return eprintln!("SKIPPED: only MariaDB can be made to hold its commits for long");
+    }
+    cluster.sandbox("up --set disk-timeout=3s");
+    let (mut app, mut root) = (cluster.app("db1"), cluster.root("db1"));
+    app.run("CREATE TABLE t (id INT)");
+    root.run(
+        "SET GLOBAL max_connections = 20, GLOBAL binlog_commit_wait_usec = 600000000,
+         GLOBAL binlog_commit_wait_count = 1000",
+    );
+    let login = || mysql::Conn::new(cluster.app_login("db1")).ok();
+    let _crowd: Vec<_> = std::iter::from_fn(login).collect();
+    let commit = std::thread::spawn(move || app.try_run("INSERT INTO t VALUES (1)"));
+
+    let successor = cluster.wait_for_successor("db1");
+    cluster.wait_for_alarm("writing a commit for over 3s");
+    cluster.app(&successor).run("INSERT INTO t VALUES (2)");
+    cluster.sandbox("kill db1 database");
+    assert!(commit.join().unwrap().is_err());
+    cluster.sandbox("start db1 database");
+    cluster.wait_for_replica("db1");
+    cluster.assert_same_data();
 }
 
 #[test]

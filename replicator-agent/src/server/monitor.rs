@@ -2,7 +2,7 @@
 
 use super::dialect::{self, Dialect, mariadb, mysql};
 use super::preflight::{self, Settings};
-use super::silence::Silence;
+use super::silence::{Probe, Silence};
 use super::{Facts, Server, process};
 use crate::store::{ServerFiles, Store};
 use crate::trouble::{Result, Trouble};
@@ -55,8 +55,12 @@ pub async fn run(server: &Server, store: &Store, hang_timeout: Duration) -> Resu
         let outcome = probe_patiently(server, store, &mut contact, limit, &mut answered).await;
         // During the first silent probe they may be from before the silence.
         answered |= silence.has_begun() && server.dump_packets.load(Ordering::Relaxed) != packets;
-        let silent = !answered && matches!(outcome, Err(Setback::Silent));
-        silence.note(silent.then_some(limit));
+        let probe = match outcome {
+            Err(Setback::Silent) if answered => Probe::Slow,
+            Err(Setback::Silent) => Probe::Silent(limit),
+            _ => Probe::Ended,
+        };
+        silence.note(probe);
         if !vetted {
             vetted = vet(server, &outcome).await?;
         }
@@ -72,7 +76,7 @@ pub async fn run(server: &Server, store: &Store, hang_timeout: Duration) -> Resu
             std::mem::replace(known, facts) != *known
         });
         server.probed.send_replace(Some(began));
-        if !silent {
+        if !silence.has_begun() {
             let _ = timeout(INTERVAL, server.probe_now.notified()).await;
         }
     }

@@ -9,10 +9,20 @@ use std::time::Duration;
 const LONGEST_PROBE: Duration = Duration::from_secs(3);
 const SHORTEST_PROBE: Duration = Duration::from_millis(500);
 
+pub enum Probe {
+    Ended,
+    /// It timed out, but the server showed that it is alive.
+    Slow,
+    /// It waited this long in vain.
+    Silent(Duration),
+}
+
 pub struct Silence {
     hang_timeout: Duration,
     /// For how long probes in a row have had no answer of any kind.
     waited: Duration,
+    /// One of the last two probes was slow. It takes both to hear from a busy server.
+    busy: bool,
 }
 
 impl Silence {
@@ -20,6 +30,7 @@ impl Silence {
         Self {
             hang_timeout,
             waited: Duration::ZERO,
+            busy: false,
         }
     }
 
@@ -35,15 +46,18 @@ impl Silence {
         }
     }
 
-    /// How long a probe waited in vain, or None if it had an answer.
-    pub fn note(&mut self, waited: Option<Duration>) {
-        self.waited = waited.map_or(Duration::ZERO, |waited| self.waited + waited);
+    pub fn note(&mut self, probe: Probe) {
+        (self.waited, self.busy) = match probe {
+            Probe::Ended => (Duration::ZERO, false),
+            Probe::Slow => (Duration::ZERO, true),
+            Probe::Silent(waited) => (self.waited + waited, self.busy && !self.has_begun()),
+        };
     }
 
     /// For a probe that timed out.
     pub fn diagnosis(&self) -> (ServerState, String) {
         match self.waited {
-            Duration::ZERO => (
+            _ if self.busy => (
                 ServerState::Saturated,
                 "it is alive, and slow to answer".into(),
             ),
@@ -66,11 +80,27 @@ fn a_hang_takes_the_whole_timeout_and_any_answer_starts_it_anew() {
         for _ in 0..2 {
             for _ in 0..probes {
                 assert_ne!(silence.diagnosis().0, ServerState::Hung);
-                silence.note(Some(silence.probe_limit()));
+                silence.note(Probe::Silent(silence.probe_limit()));
             }
             assert_eq!(silence.diagnosis().0, ServerState::Hung);
             assert_eq!(silence.waited.as_secs(), seconds);
-            silence.note(None);
+            silence.note(Probe::Ended);
         }
     }
+}
+
+#[test]
+fn a_busy_server_stays_saturated_until_it_hangs() {
+    use ServerState::{Hung, Saturated, Unresponsive};
+    let mut silence = Silence::new(Duration::from_secs(5));
+    let states = [false, true, false, true, false, false].map(|alive| {
+        silence.note(match alive {
+            true => Probe::Slow,
+            false => Probe::Silent(silence.probe_limit()),
+        });
+        silence.diagnosis().0
+    });
+    assert_eq!(states[0], Unresponsive);
+    assert_eq!(states[1..5], [Saturated; 4]);
+    assert_eq!(states[5], Hung);
 }

@@ -246,7 +246,10 @@ impl Tracking {
 
     /// Commits a real, logged transaction, and gives a binlog position at or after its end.
     pub async fn heartbeat(&self, server: &Server, name: &str) -> Result<BinlogPosition> {
-        let mut conn = server.connect().await?;
+        self.heartbeat_on(&mut server.connect().await?, name).await
+    }
+
+    pub async fn heartbeat_on(&self, conn: &mut Conn, name: &str) -> Result<BinlogPosition> {
         conn.query_drop(dialect::HEARTBEAT_SESSION).await?;
         let statement = format!(
             "UPDATE {}.heartbeat SET source_tstamp = NOW(), salt = salt + 1, name = ? WHERE id = 1",
@@ -259,7 +262,7 @@ impl Tracking {
                 "{schema}.heartbeat has lost its row; insert one with id 1"
             )));
         }
-        super::last_commit(&mut conn).await
+        super::last_commit(conn).await
     }
 }
 
