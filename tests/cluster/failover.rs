@@ -179,8 +179,12 @@ fn a_primary_that_completes_no_commit_is_replaced_although_it_is_out_of_connecti
     let _crowd: Vec<_> = std::iter::from_fn(login).collect();
     let commit = std::thread::spawn(move || app.try_run("INSERT INTO t VALUES (1)"));
 
-    let successor = cluster.wait_for_successor("db1");
     cluster.wait_for_alarm("writing a commit for over 3s");
+    // The server may hold the commit that deposes it too, and then its recovery runs until it is killed.
+    let successor = wait_for("another node takes writes", || {
+        let primary = cluster.ls().primary;
+        primary.filter(|node| node != "db1" && !cluster.is_read_only(node))
+    });
     cluster.app(&successor).run("INSERT INTO t VALUES (2)");
     cluster.sandbox("kill db1 database");
     assert!(commit.join().unwrap().is_err());
