@@ -233,6 +233,8 @@ fn what_cannot_be_compared_is_named_and_a_failover_does_not_wait() {
     assert!(found.contains("app.n was not checked"), "{found}");
 
     app.run("ROLLBACK");
+    // For its first second a held-up replica looks level, and a failover to it would wait for the lock.
+    cluster.cctrl("datasource db3 set archive");
     let mut blocker = cluster.root("db3");
     blocker.run("LOCK TABLES tungsten_alpha.consistency READ");
     std::thread::scope(|scope| {
