@@ -11,6 +11,8 @@ mod cluster;
 pub mod history;
 #[path = "../cluster/support/ledger.rs"]
 mod ledger;
+#[path = "../cluster/support/panics.rs"]
+mod panics;
 #[path = "../cluster/support/run.rs"]
 mod run;
 #[path = "../cluster/support/sql.rs"]

@@ -1,5 +1,6 @@
 //! A sandbox that lives as long as its test.
 
+use super::panics::{last_panic, remember_panics};
 use super::{Run, SCHEELITE, Signal, command};
 use nix::unistd::Pid;
 use serde::Deserialize;
@@ -74,6 +75,7 @@ impl Cluster {
 
     /// A place for a sandbox in a folder of this name. It waits until no other test has one.
     pub fn planned(folder: &str) -> Self {
+        remember_panics();
         let turn =
             File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("cluster.lock")).unwrap();
         turn.lock().unwrap();
@@ -195,10 +197,9 @@ impl Cluster {
         }
     }
 
-    /// Prints what the service and its logs say, and keeps the logs. It must not panic.
+    /// Prints what the logs and the service say, and keeps the logs. It must not panic.
+    /// The most telling comes last, for readers who are shown only the end.
     fn report(&self) {
-        println!("{}\n", self.try_sandbox("status"));
-        println!("{}\n", self.try_cctrl("ls; events 60"));
         let test = std::thread::current()
             .name()
             .unwrap_or("test")
@@ -221,6 +222,9 @@ impl Cluster {
                 println!("==> {}\n{tail}\n", copy.display());
             }
         }
+        println!("{}\n", self.try_sandbox("status"));
+        println!("{}\n", self.try_cctrl("ls; events 60"));
+        println!("{}", last_panic());
     }
 }
 

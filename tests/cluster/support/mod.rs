@@ -6,6 +6,7 @@ mod cluster;
 mod disk;
 mod history;
 mod ledger;
+mod panics;
 mod run;
 mod sql;
 mod terminal;
