@@ -115,6 +115,10 @@ async fn open<'a>(
         .wait_for(|facts| facts.online() && !facts.report.semi_sync)
         .await?;
     let (channels, position) = Channels::open(agent, server).await?;
+    // A server can die and be back, with semi-sync on, between two probes.
+    if server.refresh().await?.report.incarnation != facts.report.incarnation {
+        return Err(Trouble::passing("the server has restarted"));
+    }
     let link = |position: &crate::server::tracking::Position| {
         position
             .link(&agent.fence().directive.history)

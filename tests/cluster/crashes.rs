@@ -108,6 +108,34 @@ fn ddl_that_outlives_its_agent_is_waited_for() {
 }
 
 #[test]
+fn ddl_whose_session_is_killed_after_it_was_logged_counts_as_done() {
+    let cluster = Cluster::start();
+    cluster.cctrl("set policy maintenance");
+    let mut app = cluster.app("db1");
+    app.run("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE doomed (id INT)");
+    let semi_sync = cluster.either("master", "source");
+    for (table, ddl) in [
+        ("t", "ALTER TABLE t ADD v INT"),
+        ("doomed", "DROP TABLE doomed"),
+    ] {
+        cluster.wait_until_caught_up("db2");
+        let mut blocker = cluster.root("db2");
+        blocker.run(&format!("BEGIN; SELECT * FROM app.{table}"));
+        app.run(ddl);
+        cluster.wait_for_session("db2", "state = 'Waiting for table metadata lock'");
+
+        // With semi-sync on, the statement waits once it is logged, and the agent ends that wait.
+        cluster.signal(&["db2"], &["agent"], Signal::SIGSTOP);
+        blocker.run(&format!(
+            "SET GLOBAL rpl_semi_sync_{semi_sync}_enabled = ON; COMMIT"
+        ));
+        cluster.wait_for_session("db2", "state LIKE 'Waiting for semi-sync ACK%'");
+        cluster.signal(&["db2"], &["agent"], Signal::SIGCONT);
+        cluster.assert_same_data();
+    }
+}
+
+#[test]
 fn a_transaction_that_a_crash_cut_short_in_the_binlog_is_passed_over() {
     let cluster = Cluster::start();
     cluster.cctrl("set policy maintenance");

@@ -4,7 +4,7 @@
 //! already, the binlog or the list of prepared transactions shows what became of that attempt.
 
 use super::plan::Evidence;
-use super::trace::was_logged;
+use super::trace::{self, Trace};
 use crate::agent::Agent;
 use crate::server::dialect::Dialect;
 use crate::server::replay::Target;
@@ -23,9 +23,10 @@ pub async fn is_done(
 ) -> Result<bool> {
     let tracking = &agent.server()?.tracking;
     if let Some(intent) = tracking.ddl_intent(conn, seqno).await? {
-        let left_a_trace = examine(agent, conn, target, &intent, evidence).await?;
+        let trace = examine(agent, conn, target, &intent, evidence).await?;
         let cause = match (intent.failure, evidence) {
-            _ if !left_a_trace => None,
+            _ if trace == Trace::Nothing => None,
+            (Some(Trouble::Passing(_)), _) if trace == Trace::Whole => return Ok(true),
             (Some(_), Evidence::NoLongerPrepared { .. }) => None,
             (Some(failure), _) => Some(format!("it failed ({failure})")),
             (None, Evidence::Begun) => Some("it was interrupted".to_owned()),
@@ -61,11 +62,18 @@ async fn examine(
     target: Target,
     intent: &Intent,
     evidence: &Evidence,
-) -> Result<bool> {
+) -> Result<Trace> {
     let text = match evidence {
-        Evidence::NoLongerPrepared { xid, .. } => return Ok(!is_prepared(conn, target, xid).await?),
-        Evidence::Prepared(xid) if is_prepared(conn, target, xid).await? => return Ok(true),
-        Evidence::Prepared(_) if target.dialect == Dialect::MariaDb => return Ok(false),
+        Evidence::NoLongerPrepared { xid, .. } => {
+            return Ok(match is_prepared(conn, target, xid).await? {
+                true => Trace::Nothing,
+                false => Trace::Some,
+            });
+        }
+        Evidence::Prepared(xid) if is_prepared(conn, target, xid).await? => {
+            return Ok(Trace::Whole);
+        }
+        Evidence::Prepared(_) if target.dialect == Dialect::MariaDb => return Ok(Trace::Nothing),
         // MySQL logs XA COMMIT ... ONE PHASE in the same shape, and that leaves nothing prepared.
         Evidence::Prepared(_) | Evidence::Begun => None,
         Evidence::Logged(text) => text.clone(),
@@ -74,7 +82,7 @@ async fn examine(
         agent.server_files().await?.binlog_dir,
         intent.binlog_end.clone(),
     );
-    let search = move || was_logged(&dir, &from, &target, text.as_deref());
+    let search = move || trace::find(&dir, &from, &target, text.as_deref());
     tokio::task::spawn_blocking(search).await?
 }
 

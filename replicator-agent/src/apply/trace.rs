@@ -10,26 +10,45 @@ use scheelite_binlog::{Event, EventKind};
 use scheelite_proto::BinlogPosition;
 use std::path::Path;
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trace {
+    #[default]
+    Nothing,
+    /// It was at least begun.
+    Some,
+    /// It ended without an error, whatever its session was told.
+    Whole,
+}
+
 /// Nothing else is replayed between the note of `from` and the work, so whatever is there is the work.
-pub fn was_logged(
+pub fn find(
     dir: &Path,
     from: &BinlogPosition,
     target: &Target,
     text: Option<&[u8]>,
-) -> Result<bool> {
-    let mut found = false;
-    let fold = |shown: &mut bool, event: &Event| {
-        *shown |= match (event.kind(), text) {
-            (EventKind::Gtid, _) => target.replayed(&event.gtid()?),
-            // MariaDB's crash recovery logs under the local server id, so only the text tells.
-            (EventKind::Query, Some(ours)) if event.is_abridged() => {
-                ours.starts_with(&event.query()?.text)
-            }
-            (EventKind::Query, Some(ours)) => event.query()?.text == ours,
-            _ => false,
-        };
+) -> Result<Trace> {
+    let mut found = Trace::Nothing;
+    let fold = |trace: &mut Trace, event: &Event| {
+        *trace = shown_by(event, target, text)?.max(*trace);
         Ok(())
     };
-    binlog_files::each_transaction(dir, from, fold, |shown| found |= shown)?;
+    binlog_files::each_transaction(dir, from, fold, |trace| found = found.max(trace))?;
     Ok(found)
+}
+
+fn shown_by(event: &Event, target: &Target, text: Option<&[u8]>) -> Result<Trace> {
+    Ok(match (event.kind(), text) {
+        (EventKind::Gtid, _) if target.replayed(&event.gtid()?) => Trace::Some,
+        // MariaDB's crash recovery logs under the local server id, so only the text tells.
+        (EventKind::Query, Some(ours)) => {
+            let query = event.query()?;
+            let same = query.text == ours || (event.is_abridged() && ours.starts_with(&query.text));
+            match (same, query.error_code) {
+                (true, 0) => Trace::Whole,
+                (true, _) => Trace::Some,
+                (false, _) => Trace::Nothing,
+            }
+        }
+        _ => Trace::Nothing,
+    })
 }

@@ -20,7 +20,8 @@ CREATE TABLE IF NOT EXISTS trep_ddl_intent (
   task_id INT PRIMARY KEY,
   seqno BIGINT NOT NULL,
   binlog_position VARCHAR(300) NOT NULL,
-  failure TEXT
+  failure TEXT,
+  cut_off BOOL NOT NULL DEFAULT FALSE
 ) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS trep_undone (

@@ -8,30 +8,38 @@ use scheelite_proto::{BinlogPosition, Generation, Seqno};
 /// The note that was made before work that commits apart from the position.
 pub struct Intent {
     pub binlog_end: BinlogPosition,
-    /// If the attempt is known to have failed.
-    pub failure: Option<String>,
+    /// If the attempt is known to have failed. It is passing if its session was killed or lost.
+    pub failure: Option<Trouble>,
 }
 
 impl Tracking {
     /// None if `seqno` has not been tried.
     pub async fn ddl_intent(&self, conn: &mut Conn, seqno: Seqno) -> Result<Option<Intent>> {
         let query = format!(
-            "SELECT binlog_position, failure FROM {}.trep_ddl_intent WHERE seqno = ?",
+            "SELECT binlog_position, failure, cut_off FROM {}.trep_ddl_intent WHERE seqno = ?",
             self.schema
         );
-        let row: Option<(String, _)> = conn.exec_first(query, (seqno.0,)).await?;
-        let intent = |(text, failure): (String, _)| {
+        let row: Option<(String, Option<String>, bool)> =
+            conn.exec_first(query, (seqno.0,)).await?;
+        let intent = |(text, failure, cut_off): (String, Option<String>, bool)| {
             Ok(Intent {
                 binlog_end: text.parse().map_err(Trouble::lasting)?,
-                failure,
+                failure: failure.map(match cut_off {
+                    true => Trouble::Passing,
+                    false => Trouble::Lasting,
+                }),
             })
         };
         row.map(intent).transpose()
     }
 
     pub async fn fail_ddl_intent(&self, conn: &mut Conn, failure: &Trouble) -> Result<()> {
-        let statement = format!("UPDATE {}.trep_ddl_intent SET failure = ?", self.schema);
-        Ok(conn.exec_drop(statement, (failure.to_string(),)).await?)
+        let statement = format!(
+            "UPDATE {}.trep_ddl_intent SET failure = ?, cut_off = ?",
+            self.schema
+        );
+        let values = (failure.to_string(), matches!(failure, Trouble::Passing(_)));
+        Ok(conn.exec_drop(statement, values).await?)
     }
 
     pub async fn set_ddl_intent(
@@ -41,7 +49,7 @@ impl Tracking {
         at: &BinlogPosition,
     ) -> Result<()> {
         let statement = format!(
-            "REPLACE INTO {}.trep_ddl_intent VALUES (0, ?, ?, NULL)",
+            "REPLACE INTO {}.trep_ddl_intent VALUES (0, ?, ?, NULL, FALSE)",
             self.schema
         );
         Ok(conn.exec_drop(statement, (seqno.0, at.to_string())).await?)
