@@ -63,7 +63,7 @@ fn a_log_whose_disk_was_full_goes_on_by_itself() {
 #[test]
 #[ignore = "needs root; run it with `make disks`"]
 fn a_primary_with_no_room_for_its_state_is_still_deposed() {
-    let cluster = Cluster::start_with(LOW_AT_16_MIB);
+    let cluster = Cluster::start_with(&format!("{LOW_AT_16_MIB} --set raft-snapshot-entries=10"));
     let disk = SmallDisk::under(&cluster, "db1", &cluster.dir.join("db1/state"));
     let ledger = Ledger::start(&cluster);
 
@@ -71,9 +71,9 @@ fn a_primary_with_no_room_for_its_state_is_still_deposed() {
     let successor = cluster.wait_for_successor("db1");
     ledger.wait_for_more(50);
     wait_until("db1 is read-only", || cluster.is_read_only("db1"));
-    // Its Raft store may have room for a few entries still.
+    // Its Raft log has room set aside, and a snapshot has none.
     wait_until("the manager of db1 has ended", || {
-        let flips = "set policy manual; set policy automatic;".repeat(20);
+        let flips = "set policy manual; set policy automatic;".repeat(5);
         cluster.cctrl_with("-host db2", &flips).succeeds();
         cluster.node("db1").pids["manager"].is_none()
     });
