@@ -5,10 +5,13 @@ use crate::signals::{INTERRUPT, TERMINATE, cancel_on};
 use anyhow::{Context, Result};
 use clap::{Arg, Command, value_parser};
 use scheelite_config::{Config, locate, long_flags};
+use scheelite_manager::StartAgain;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
+use tokio::sync::watch::Receiver;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
@@ -25,7 +28,7 @@ const BLOCKING_TASK_GRACE: Duration = Duration::from_secs(1);
 pub fn daemon_main(
     name: &'static str,
     about: &'static str,
-    serve: impl AsyncFnOnce(Config, CancellationToken) -> Result<()>,
+    serve: impl AsyncFn(Receiver<Arc<Config>>, CancellationToken) -> Result<()>,
 ) -> ExitCode {
     abort_on_panic();
     let config = match configure(name, about) {
@@ -83,13 +86,20 @@ fn start_logging() -> Result<()> {
 
 fn run(
     config: Config,
-    serve: impl AsyncFnOnce(Config, CancellationToken) -> Result<()>,
+    serve: impl AsyncFn(Receiver<Arc<Config>>, CancellationToken) -> Result<()>,
 ) -> Result<()> {
-    let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(async {
-        let stop = cancel_on(&[TERMINATE, INTERRUPT])?;
-        serve(config, stop).await
-    });
-    runtime.shutdown_timeout(BLOCKING_TASK_GRACE);
-    outcome
+    let config = crate::reload::follow(config);
+    loop {
+        // A runtime for each start, so that no connection outlives what served it.
+        let runtime = tokio::runtime::Runtime::new()?;
+        let outcome = runtime.block_on(async {
+            let stop = cancel_on(&[TERMINATE, INTERRUPT])?;
+            serve(config.clone(), stop).await
+        });
+        runtime.shutdown_timeout(BLOCKING_TASK_GRACE);
+        match outcome {
+            Err(reason) if reason.is::<StartAgain>() => tracing::warn!("{reason}"),
+            outcome => return outcome,
+        }
+    }
 }

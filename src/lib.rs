@@ -5,6 +5,7 @@
 mod command;
 mod daemon;
 mod demo;
+mod reload;
 mod sandbox;
 mod signals;
 

@@ -70,11 +70,6 @@ pub enum Problem {
     Missing,
     #[error("{value:?} is not {expected}")]
     Invalid { value: String, expected: String },
-    #[error("{value} is not supported by this version; use {instead}")]
-    Unsupported {
-        value: String,
-        instead: &'static str,
-    },
     #[error(
         "the password is ambiguous, as {0}; put the whole password in straight quotes, \
          and any comment on a line of its own"
@@ -86,7 +81,8 @@ pub enum Problem {
     TooManyMembers { most: usize },
     #[error(
         "a quorum needs at least 3 members, 2 of them with a database, and there are {members}, \
-         {databases} with a database; add a name to `members` or `witnesses`"
+         {databases} with a database; add a name to `members` or `witnesses`, or set \
+         durability = async, with which a failover can lose commits"
     )]
     NoQuorum { members: usize, databases: usize },
     #[error("{name} is not a member; name one of {}", list_names(members))]

@@ -72,6 +72,8 @@ pub enum Durability {
     Quorum,
     /// They wait.
     Strict,
+    /// They never wait for the logs in the first place.
+    Async,
 }
 
 /// `on-promote` and `on-demote`: what a member's agent runs.
@@ -107,6 +109,12 @@ impl fmt::Debug for Secret {
 }
 
 impl Config {
+    /// How long an `async` primary may take writes after a majority of managers last confirmed it.
+    /// It outlasts an election.
+    pub fn lease(&self) -> Duration {
+        (self.silence_timeout * 2).max(Duration::from_secs(3))
+    }
+
     pub fn member(&self, name: &NodeName) -> Option<&Member> {
         self.members.iter().find(|member| member.name == *name)
     }

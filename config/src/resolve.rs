@@ -1,7 +1,7 @@
 //! From settings to a [`Config`]: the rules that hold between keys.
 
 use crate::{
-    Config, Database, Hooks, Member, Problem,
+    Config, Database, Durability, Hooks, Member, Problem,
     error::Fault,
     host::Host,
     keys::Key,
@@ -16,7 +16,7 @@ pub(crate) fn config(settings: &Settings, path: &Path, hostname: &str) -> Result
     scope.get(Key::Topology, values::topology)?;
     let durability = scope.get(Key::Durability, values::durability)?;
     let base = path.parent().unwrap_or(path);
-    let roster = Roster::read(&scope)?;
+    let roster = Roster::read(&scope, durability)?;
     settings.check_hosts(&roster.members)?;
     Ok(Config {
         path: path.to_owned(),
@@ -50,7 +50,7 @@ struct Roster {
 }
 
 impl Roster {
-    fn read(scope: &Scope) -> Result<Self, Fault> {
+    fn read(scope: &Scope, durability: Durability) -> Result<Self, Fault> {
         let mut members = scope.get(Key::Members, values::names)?;
         let witnesses = scope
             .optional(Key::Witnesses, values::names)?
@@ -65,7 +65,7 @@ impl Roster {
             return Err(scope.blame(Key::Witnesses, problem));
         }
         let databases = members.len() - witnesses.len();
-        if members.len() < 3 || databases < 2 {
+        if (members.len() < 3 || databases < 2) && durability != Durability::Async {
             let members = members.len();
             return Err(scope.blame(Key::Members, Problem::NoQuorum { members, databases }));
         }

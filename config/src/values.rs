@@ -53,15 +53,14 @@ pub(crate) fn topology(text: &str) -> Result<(), Problem> {
 }
 
 pub(crate) fn durability(text: &str) -> Result<Durability, Problem> {
-    let value = text.to_ascii_lowercase();
-    match value.as_str() {
+    match text.to_ascii_lowercase().as_str() {
         "quorum" => Ok(Durability::Quorum),
         "strict" => Ok(Durability::Strict),
-        "async" => Err(Problem::Unsupported {
-            value,
-            instead: "quorum",
-        }),
-        _ => Err(Problem::invalid(text, "a durability; use quorum or strict")),
+        "async" => Ok(Durability::Async),
+        _ => Err(Problem::invalid(
+            text,
+            "a durability; use quorum, strict or async",
+        )),
     }
 }
 

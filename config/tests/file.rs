@@ -219,12 +219,8 @@ fn a_bad_line_is_refused_with_its_place() {
             "7: [alpha] witnesses: a service has at most 15",
         ),
         (
-            "durability=Async",
-            "7: [alpha] durability: async is not supported by this version",
-        ),
-        (
-            "durability=async",
-            "7: [alpha] durability: async is not supported",
+            "durability=eventual",
+            "7: [alpha] durability: \"eventual\" is not a durability",
         ),
         (
             "replication-user=\"a",
@@ -371,4 +367,18 @@ fn load_reads_a_file_or_says_why_not() {
     );
     text.push(b'#');
     assert_eq!(load(&text), Err(Problem::TooLarge));
+}
+
+#[test]
+fn one_or_two_members_need_async() {
+    let pair = "[alpha]\nmaster=db1\nmembers=db1,db2\nreplication-user=u\nreplication-password=p\n";
+    assert_refused(
+        pair,
+        "3: [alpha] members: a quorum needs at least 3 members",
+    );
+    let config = Config::parse("s.ini".as_ref(), &format!("{pair}durability=Async"), "db1");
+    assert_eq!(
+        config.unwrap().durability,
+        scheelite_config::Durability::Async
+    );
 }

@@ -2,6 +2,7 @@
 
 mod check;
 mod execute;
+mod minority;
 mod view;
 mod wait;
 
@@ -86,6 +87,19 @@ impl pb::manager_server::Manager for Api {
 #[tonic::async_trait]
 impl pb::peer_server::Peer for Api {
     type OpinionsStream = BoxStream<'static, Result<pb::Opinion, Status>>;
+
+    async fn renew_lease(&self, request: Request<pb::LeaseRequest>) -> Reply<pb::Empty> {
+        let state = self.0.raft.read().await;
+        let current = state
+            .map_err(|error| Status::unavailable(error.to_string()))?
+            .generation;
+        if current.0 != request.get_ref().generation {
+            return Err(Status::failed_precondition(format!(
+                "generation {current} is in force"
+            )));
+        }
+        Ok(Response::new(pb::Empty {}))
+    }
 
     async fn opinions(&self, _: Request<pb::Empty>) -> Reply<Self::OpinionsStream> {
         let mut opinion = self.0.observer.opinion.subscribe();

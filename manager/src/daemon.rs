@@ -3,17 +3,30 @@
 use crate::api::Api;
 use crate::manager::Manager;
 use crate::raft::{Raft, Settings};
+use crate::state::State;
 use crate::{leader, observe};
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use scheelite_config::Config;
 use scheelite_proto::grpc::{self, Addressee, pb};
+use scheelite_proto::{NodeName, Timestamp};
+use std::path::PathBuf;
 use std::sync::Arc;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tonic::service::InterceptorLayer;
 
+/// The manager has set its Raft store aside, and is to be run again.
+#[derive(Debug, thiserror::Error)]
+#[error("the service was restarted without this manager; its Raft store is now {}, and it starts again with a new one", .0.display())]
+pub struct StartAgain(PathBuf);
+
 /// Runs the manager of the local member until `stop` is cancelled.
-pub async fn run(config: Config, stop: CancellationToken) -> anyhow::Result<()> {
+pub async fn run(
+    listed: watch::Receiver<Arc<Config>>,
+    stop: CancellationToken,
+) -> anyhow::Result<()> {
+    let config = listed.borrow().clone();
     let member = config.daemon_member()?.clone();
     let address = &member.manager_address;
     let incoming = grpc::listen(address).await.with_context(|| {
@@ -22,25 +35,26 @@ pub async fn run(config: Config, stop: CancellationToken) -> anyhow::Result<()> 
             config.path.display()
         )
     })?;
+    let dir = member.data_dir.join("raft");
     let raft = Raft::start(Settings {
         service: config.service.clone(),
         node: member.name.clone(),
-        peers: config
-            .members
-            .iter()
-            .map(|peer| (peer.name.clone(), peer.manager_address.clone()))
-            .collect(),
-        dir: member.data_dir.join("raft"),
+        peers: peers(&config),
+        dir: dir.clone(),
         snapshot_entries: config.raft_snapshot_entries,
     })
     .await?;
     let doorkeeper = Addressee::node(&config.service, &member.name).doorkeeper();
-    let manager = Arc::new(Manager::new(config, member.name.clone(), raft.clone())?);
+    let manager = Arc::new(Manager::new(
+        listed.clone(),
+        member.name.clone(),
+        raft.clone(),
+    ));
     tracing::info!(node = %member.name, address, "the manager has started");
 
     let mut tasks = JoinSet::new();
-    let watcher = manager.clone();
-    tasks.spawn(async move { observe::watch_all(&watcher).await });
+    tasks.spawn(observe::watch_all(manager.clone()));
+    tasks.spawn(follow_addresses(listed, raft.clone()));
     tasks.spawn(leader::lead_when_elected(manager.clone()));
     tasks.spawn(log_events(manager.clone()));
     let api = Api(manager);
@@ -52,14 +66,35 @@ pub async fn run(config: Config, stop: CancellationToken) -> anyhow::Result<()> 
         .serve_with_incoming(incoming);
     tokio::select! {
         biased;
-        reason = raft.failed() => bail!("Raft has stopped: {reason}"),
+        reason = raft.failed() => ensure!(raft.is_superseded(), "Raft has stopped: {reason}"),
         served = serve => served?,
         Some(ended) = tasks.join_next() => ended?,
         () = stop.cancelled() => {}
     }
     tasks.shutdown().await;
     raft.shutdown().await;
+    if raft.is_superseded() {
+        let aside = dir.with_file_name(format!("raft-superseded-{}", Timestamp::now().0));
+        fs_err::rename(dir, &aside)?;
+        bail!(StartAgain(aside));
+    }
     Ok(())
+}
+
+fn peers(config: &Config) -> Vec<(NodeName, String)> {
+    let peers = config.members.iter();
+    peers
+        .map(|peer| (peer.name.clone(), peer.manager_address.clone()))
+        .collect()
+}
+
+async fn follow_addresses(mut listed: watch::Receiver<Arc<Config>>, raft: Raft<State>) {
+    loop {
+        raft.set_peers(peers(&listed.borrow_and_update()));
+        if listed.changed().await.is_err() {
+            std::future::pending::<()>().await;
+        }
+    }
 }
 
 /// Raft keeps only the newest events, so each manager's own log keeps them all.

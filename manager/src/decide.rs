@@ -10,10 +10,12 @@ pub mod errant;
 pub mod explain;
 pub mod health;
 pub mod maintenance;
+pub mod membership;
 mod notices;
 mod primary;
 pub mod progress;
-mod protection;
+pub mod protection;
+pub mod restart;
 pub mod seal;
 mod upkeep;
 
@@ -80,6 +82,7 @@ pub fn decide(situation: &Situation, leader: &NodeName) -> Verdict {
         return verdict;
     };
     maintenance::expire(situation, &mut verdict);
+    protection::record_exposure(situation, primary, &mut verdict);
     primary::keep_a_primary(situation, primary, &mut verdict);
     upkeep::admit(situation, &mut verdict);
     upkeep::resume(situation, &mut verdict);
@@ -87,6 +90,7 @@ pub fn decide(situation: &Situation, leader: &NodeName) -> Verdict {
     primary::open(situation, primary, &mut verdict);
     errant::notice(situation, &mut verdict);
     upkeep::mind_replicas(situation, &mut verdict);
+    membership::mind(situation, &mut verdict);
     disks::record(situation, &mut verdict);
     backoff::expire(situation, &mut verdict);
     notices::record(situation, &mut verdict);

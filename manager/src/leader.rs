@@ -1,19 +1,20 @@
 //! What a manager does while it leads: applies the rules, and runs the journalled operation.
 
-use crate::decide::{Errand, decide};
+use crate::decide::{Errand, decide, membership};
 use crate::manager::{Author, Manager};
 use crate::operation::seat::{Commands, Seat};
 use crate::operation::{self, Halt, calls};
 use crate::raft::Leadership;
 use crate::state::{Action, Founder};
+use crate::workers::Workers;
 use scheelite_proto::grpc::{IntoWire, pb};
 use scheelite_proto::{Event, Generation, Grant, NodeName, OperationId};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
-use tokio_util::task::AbortOnDropHandle;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
+const SEATING_INTERVAL: Duration = Duration::from_millis(100);
 const TRANSFER_PAUSE: Duration = Duration::from_secs(2);
 /// An errand that takes longer is begun afresh.
 const ERRAND_LIMIT: Duration = Duration::from_secs(30);
@@ -26,29 +27,22 @@ pub async fn lead_when_elected(manager: Arc<Manager>) {
             biased;
             changed = leadership.changed() => if changed.is_err() { return },
             () = lead(&manager), if leading => sleep(RETRY_PAUSE).await,
+            () = keep_seating(&manager), if leading => {}
         }
     }
 }
 
-/// Work in the background, each piece kept for as long as it is wanted.
-struct Workers<Key>(Vec<(Key, AbortOnDropHandle<()>)>);
-
-impl<Key: Clone + PartialEq> Workers<Key> {
-    fn keep<Work: Future<Output = ()> + Send + 'static>(
-        &mut self,
-        wanted: &[Key],
-        work: impl Fn(Key) -> Work,
-    ) {
-        self.0
-            .retain(|(key, task)| wanted.contains(key) && !task.is_finished());
-        for key in wanted {
-            if !self.0.iter().any(|(running, _)| running == key) {
-                self.0.push((
-                    key.clone(),
-                    AbortOnDropHandle::new(tokio::spawn(work(key.clone()))),
-                ));
-            }
+/// Never returns. Brings Raft's own membership into line with the state's.
+async fn keep_seating(manager: &Manager) {
+    let mut last_trouble = None;
+    loop {
+        let wanted = manager.until(membership::seating).await;
+        let trouble = manager.raft.reseat(&wanted).await.err();
+        if let Some(cause) = trouble.as_ref().filter(|_| trouble != last_trouble) {
+            tracing::warn!(cause, "cannot change the managers' membership yet");
         }
+        last_trouble = trouble;
+        sleep(SEATING_INTERVAL).await;
     }
 }
 
@@ -60,8 +54,8 @@ pub async fn lead(manager: &Arc<impl Seat>) {
     tracing::info!("leading the managers");
     let inherited = operation::inherited(&inherited);
     let (mut errands, mut operations) = (
-        Workers::<Errand>(Vec::new()),
-        Workers::<OperationId>(Vec::new()),
+        Workers::<Errand>::default(),
+        Workers::<OperationId>::default(),
     );
     let mut next_transfer = Instant::now();
     loop {

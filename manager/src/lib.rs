@@ -16,13 +16,14 @@ mod observe;
 mod operation;
 mod raft;
 mod state;
+mod workers;
 
-pub use daemon::run;
+pub use daemon::{StartAgain, run};
 
 /// What the simulator runs. It is no public API.
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::decide::{Situation, command, maintenance};
+    pub use crate::decide::{Situation, command, maintenance, membership};
     pub use crate::leader::lead;
     pub use crate::manager::Author;
     pub use crate::observe::{Observations, Tracker};

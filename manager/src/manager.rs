@@ -5,25 +5,24 @@ use crate::observe::Observer;
 use crate::raft::{Raft, RaftError};
 use crate::state::{Change, Conflict, Proposal, State};
 use scheelite_config::Config;
-use scheelite_proto::grpc::pb::{agent_client::AgentClient, peer_client::PeerClient};
-use scheelite_proto::grpc::{Addressee, Channel};
+use scheelite_proto::grpc::pb::agent_client::AgentClient;
+use scheelite_proto::grpc::{Channel, Channels};
 use scheelite_proto::{NodeName, Timestamp};
-use std::collections::BTreeMap;
 use std::sync::Arc;
+use tokio::sync::watch;
 use tonic::Status;
 
 pub struct Manager {
+    /// As it was at the start.
     pub config: Arc<Config>,
+    /// With the members as the file has them now.
+    listed: watch::Receiver<Arc<Config>>,
     pub name: NodeName,
     pub raft: Raft<State>,
     pub observer: Observer,
     /// Kept open, so that a failover waits for no connection.
-    links: BTreeMap<NodeName, Links>,
-}
-
-struct Links {
-    agent: Channel,
-    manager: Channel,
+    agents: Channels,
+    managers: Channels,
 }
 
 /// Whose change it is, for the audit log.
@@ -37,53 +36,47 @@ pub enum Author<'a> {
 }
 
 impl Manager {
-    pub fn new(config: Config, name: NodeName, raft: Raft<State>) -> anyhow::Result<Self> {
-        let mut links = BTreeMap::new();
-        for member in &config.members {
-            let addressee = Addressee::node(&config.service, &member.name);
-            let agent = addressee.clone().channel(&member.agent_address)?;
-            let manager = addressee.channel(&member.manager_address)?;
-            links.insert(member.name.clone(), Links { agent, manager });
-        }
-        let observer = Observer::new(&config, &name, raft.state());
-        Ok(Self {
-            config: Arc::new(config),
+    pub fn new(listed: watch::Receiver<Arc<Config>>, name: NodeName, raft: Raft<State>) -> Self {
+        let config = listed.borrow().clone();
+        Self {
+            observer: Observer::new(&config, &name, raft.state()),
+            agents: Channels::new(&config.service),
+            managers: Channels::new(&config.service),
+            config,
+            listed,
             name,
             raft,
-            observer,
-            links,
-        })
+        }
     }
 
     pub fn agent(&self, node: &NodeName) -> Result<AgentClient<Channel>, Status> {
-        Ok(AgentClient::new(self.links(node)?.agent.clone()))
+        let listed = self.listed.borrow();
+        let address = listed.member(node).map(|it| &*it.agent_address);
+        self.agents.to(node, address).map(AgentClient::new)
     }
 
-    pub fn peer(&self, node: &NodeName) -> Result<PeerClient<Channel>, Status> {
-        Ok(PeerClient::new(self.links(node)?.manager.clone()))
-    }
-
-    fn links(&self, node: &NodeName) -> Result<&Links, Status> {
-        let path = self.config.path.display();
-        self.links.get(node).ok_or_else(|| {
-            Status::failed_precondition(format!("{node} is not in `members` in {path}"))
-        })
+    pub fn peer(&self, node: &NodeName) -> Result<Channel, Status> {
+        let listed = self.listed.borrow();
+        let address = listed.member(node).map(|it| &*it.manager_address);
+        self.managers.to(node, address)
     }
 
     /// The locally applied state, which may be behind.
     pub fn situation(&self) -> Situation {
         // The observer borrows the state too, and a second borrow deadlocks if a writer comes between.
         let state = self.raft.state().borrow().clone();
+        let config = self.listed.borrow().clone();
         Situation {
             state,
             seen: self.observer.current(),
-            config: self.config.clone(),
+            config,
         }
     }
 
     /// Looks at each new situation until `find` gives something.
     pub async fn until<T>(&self, mut find: impl FnMut(&Situation) -> Option<T>) -> T {
         let (mut state, mut seen) = (self.raft.state(), self.observer.observations.subscribe());
+        let mut listed = self.listed.clone();
         loop {
             if let Some(found) = find(&self.situation()) {
                 return found;
@@ -91,6 +84,7 @@ impl Manager {
             tokio::select! {
                 Ok(()) = state.changed() => {}
                 Ok(()) = seen.changed() => {}
+                Ok(()) = listed.changed() => {}
                 else => std::future::pending().await,
             }
         }
@@ -103,20 +97,25 @@ impl Manager {
         author: Author<'_>,
         proposal: Proposal,
     ) -> Result<Result<(), Conflict>, RaftError> {
+        self.raft
+            .propose(self.change(basis, author, proposal))
+            .await
+    }
+
+    pub fn change(&self, basis: &State, author: Author<'_>, proposal: Proposal) -> Change {
         let actor = match (author, &basis.operation) {
             (Author::Operator(actor), _) => actor.to_owned(),
             (Author::Operation, Some(operation)) => operation.actor.clone(),
             _ => format!("manager@{}", self.name),
         };
         let step = matches!(author, Author::Operation);
-        let change = Change {
+        Change {
             based_on: basis.revision,
             actor,
             time: Timestamp::now(),
             step,
             proposal,
-        };
-        self.raft.propose(change).await
+        }
     }
 
     /// Commits what `decide` makes of the newest situation, deciding again if the state moves on

@@ -2,6 +2,7 @@
 //! the next, so a new leader goes on from the journal alone.
 
 pub mod calls;
+mod membership;
 mod promotion;
 pub mod recovery;
 mod sealing;
@@ -61,6 +62,7 @@ pub async fn run(manager: Arc<impl Seat>, id: OperationId, inherited: bool) {
                 whole_service,
                 ..
             } => recovery::run(&turn, nodes, *whole_service).await,
+            Task::Membership { node, joins } => membership::take_step(&turn, node, *joins).await,
         };
         if let Err(error @ (Halt::Raft(_) | Halt::Failed(_))) = outcome {
             tracing::warn!(%error, "repeating a step of operation {id}");

@@ -3,6 +3,7 @@
 //! No openraft type leaves this module, is stored or is sent. The module logs what an operator
 //! needs itself; openraft's own logging repeats at every heartbeat, so the daemon turns it off.
 
+mod era;
 mod error;
 mod join;
 mod leadership;
@@ -11,6 +12,7 @@ mod machine;
 mod network;
 mod node;
 mod requests;
+mod seating;
 mod service;
 mod store;
 #[cfg(test)]
@@ -21,11 +23,13 @@ mod wire;
 
 pub use error::RaftError;
 pub use leadership::Leadership;
+pub use seating::Seating;
 
 use node::Node;
 use scheelite_proto::grpc::pb;
 use scheelite_proto::{NodeName, ServiceName};
 use serde::{Serialize, de::DeserializeOwned};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::sync::watch;
@@ -51,7 +55,7 @@ pub trait Machine: Default + Clone + Serialize + DeserializeOwned + Send + Sync 
 pub struct Settings {
     pub service: ServiceName,
     pub node: NodeName,
-    /// Every member, this one included, with its `host:port`.
+    /// Every listed host, this one included, with its `host:port`. A new cluster is formed of them all.
     pub peers: Vec<(NodeName, String)>,
     pub dir: PathBuf,
     /// How many entries lie between two snapshots.
@@ -126,6 +130,33 @@ impl<M: Machine> Raft<M> {
     /// Returns once `to` leads. The leader stays if `to` is down or behind.
     pub async fn transfer_leadership(&self, to: &NodeName) -> Result<(), RaftError> {
         self.node.transfer(to).await
+    }
+
+    /// Replaces [`Settings::peers`]. It changes no vote.
+    pub fn set_peers(&self, peers: Vec<(NodeName, String)>) {
+        self.node.peers.list(peers);
+    }
+
+    /// On the leader: takes the next step towards `wanted`, if there is one.
+    pub async fn reseat(&self, wanted: &Seating) -> Result<(), String> {
+        self.node.reseat(wanted).await
+    }
+
+    pub async fn until_voters(&self, voters: BTreeSet<NodeName>) {
+        self.node.until_voters(voters).await;
+    }
+
+    /// Makes this manager the only voter, with no majority's leave, and has it commit its whole log
+    /// and then `change`. What the others committed without it is lost.
+    pub async fn break_away(&self, change: M::Change) -> Result<(), RaftError> {
+        let change = serde_json::to_string(&change).map_err(RaftError::malformed)?;
+        self.node.check(&change)?;
+        self.node.break_away(change).await
+    }
+
+    /// It has stopped because another manager broke away, and can only go on with an empty store.
+    pub fn is_superseded(&self) -> bool {
+        self.node.superseded.initialized()
     }
 
     /// Resolves with the reason once Raft has stopped for good, as after a storage error.

@@ -2,21 +2,28 @@
 
 mod change;
 mod member;
+mod membership;
 mod operation;
+mod restart;
 #[cfg(test)]
 pub(crate) mod tests;
 mod transition;
 
 pub use change::{Action, Change, Conflict, Founder, Proposal};
 pub use member::{Availability, Member, Shun};
+pub use membership::ALONE;
 pub use operation::{Finished, Operation, Promotion, Purpose, Step, Task};
+pub use restart::Restart;
 
 use scheelite_proto::{
     Directive, Duty, Event, Generation, Grant, History, NodeName, OperationId, Policy, Reign,
-    Revision, Role, Window, majority,
+    Revision, Role, Vote, Window, majority,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
+
+/// With fewer, the loss of any host would end the lease.
+const FEWEST_FOR_A_LEASE: usize = 3;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct State {
@@ -26,6 +33,8 @@ pub struct State {
     pub history: History,
     /// Empty until generation 1.
     pub members: Vec<Member>,
+    /// Former primaries that were removed before they had rejoined, and must if they are added again.
+    pub departed: Vec<Member>,
     pub unprotected: Option<Unprotected>,
     pub last_grant: Grant,
     pub operation: Option<Operation>,
@@ -42,6 +51,8 @@ pub struct State {
     pub alarms_passed_on: u64,
     /// Failovers since the service was last calm for long.
     pub failovers_in_a_row: u32,
+    /// `durability=async`: a grant is always in force.
+    pub asynchronous: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,8 +83,22 @@ impl State {
         (self.maintenance.as_ref()).map_or(self.policy, |it| it.window.then)
     }
 
+    /// Those whose majority a seal needs. No seal is made while the membership changes.
+    pub fn voters(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| member.vote.counts())
+    }
+
+    pub fn votes(&self, node: &NodeName) -> bool {
+        self.voters().any(|voter| voter.name == *node)
+    }
+
     pub fn majority(&self) -> usize {
-        majority(self.members.len())
+        majority(self.voters().count())
+    }
+
+    /// The primary stops taking writes when no majority confirms it, so that it can be replaced unheard.
+    pub fn leased(&self) -> bool {
+        self.asynchronous && self.voters().count() >= FEWEST_FOR_A_LEASE
     }
 
     /// The node that the history last appointed, whether or not its reign is in force.
@@ -109,7 +134,7 @@ impl State {
     pub fn promotion(&self) -> Option<&Promotion> {
         match &self.operation.as_ref()?.task {
             Task::Promotion(promotion) => Some(promotion),
-            Task::Recovery { .. } => None,
+            Task::Recovery { .. } | Task::Membership { .. } => None,
         }
     }
 
@@ -134,12 +159,16 @@ impl State {
         let duty = |member: &Member| Duty {
             node: member.name.clone(),
             admission: Some(member.admission),
+            vote: member.vote,
             replicator_online: member.replicator_online,
             restarts: member.restarts,
             led: member.led,
             accepted: member.accepted,
         };
+        // The primary holds a lease before the managers come to rely on one.
+        let voting = self.members.iter().filter(|it| it.vote != Vote::Without);
         Directive {
+            leased: self.asynchronous && voting.count() >= FEWEST_FOR_A_LEASE,
             revision: self.revision,
             generation: self.generation,
             history: self.history.clone(),

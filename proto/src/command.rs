@@ -25,6 +25,12 @@ pub enum Command {
     Datasource(NodeName, DatasourceAction),
     /// Repair every node that is out of service.
     Recover,
+    /// Make this node the primary. By force, that can be without the other members.
+    RecoverUsing(NodeName),
+    Add(NodeName),
+    Remove(NodeName),
+    /// Let the primary's commits go unreplicated while the managers have no majority.
+    ReleaseCommits,
     Switch(Option<NodeName>),
     Failover(Option<NodeName>),
     DrySwitch(Option<NodeName>),

@@ -1,7 +1,8 @@
 //! What the managers tell the agents.
 
 use crate::{
-    AgentId, Generation, Grant, History, Link, NodeName, Policy, Reign, Revision, Standing,
+    AgentId, Generation, Grant, History, Link, NodeName, Policy, Reign, Revision, Standing, Vote,
+    majority,
 };
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,8 @@ pub struct Directive {
     pub grant: Option<Grant>,
     /// False while the primary must be read-only. True never opens a server by itself.
     pub writes_allowed: bool,
+    /// The primary is to take writes only while the managers renew its lease.
+    pub leased: bool,
 }
 
 impl Directive {
@@ -29,6 +32,25 @@ impl Directive {
     pub fn reign(&self) -> Option<&Reign> {
         self.history.in_force(self.generation)
     }
+
+    pub fn quorum(&self) -> Quorum {
+        let voters = |counts: fn(Vote) -> bool| {
+            let voters = self.members.iter().filter(|duty| counts(duty.vote));
+            voters.map(|duty| duty.node.clone()).collect()
+        };
+        Quorum([voters(Vote::counts), voters(Vote::will_count)])
+    }
+}
+
+/// The logs that a commit needs: a majority of each group. The two differ while the membership changes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Quorum(pub [Vec<NodeName>; 2]);
+
+impl Quorum {
+    pub fn is_met(&self, agrees: impl Fn(&NodeName) -> bool) -> bool {
+        (self.0.iter())
+            .all(|group| group.iter().filter(|it| agrees(it)).count() >= majority(group.len()))
+    }
 }
 
 /// What one member is to do.
@@ -36,6 +58,7 @@ impl Directive {
 pub struct Duty {
     pub node: NodeName,
     pub admission: Option<Admission>,
+    pub vote: Vote,
     pub replicator_online: bool,
     /// When this changes the replicator forgets its errors and starts afresh.
     pub restarts: u64,

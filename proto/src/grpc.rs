@@ -1,11 +1,13 @@
 //! The gRPC contracts, their conversion to the vocabulary, and how programs connect.
 
+mod channels;
 mod check;
 mod commands;
 mod messages;
 mod transport;
 mod wire;
 
+pub use channels::Channels;
 pub use transport::*;
 pub use wire::{FromWire, IntoWire, WireError};
 

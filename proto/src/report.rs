@@ -2,7 +2,7 @@
 
 use crate::{
     AgentId, DiskState, Generation, Grant, Incarnation, Link, NodeName, ReplicatorState, Revision,
-    Seqno, ServerState, Standing,
+    Seqno, ServerState, Standing, Timestamp,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -42,6 +42,10 @@ pub struct AgentReport {
     pub notice: Option<Notice>,
     /// None while its disks are well.
     pub disk: Option<DiskTrouble>,
+    /// On a primary: an operator has let its commits go, and no majority has confirmed them since.
+    pub released: bool,
+    /// Its host's wall clock. Nothing is decided by it.
+    pub clock: Timestamp,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

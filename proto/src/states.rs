@@ -150,3 +150,29 @@ states! {
         Starting,
     }
 }
+
+states! {
+    /// Whether a member counts towards majorities.
+    Vote {
+        #[default]
+        Full,
+        /// It follows the log, and counts for nothing.
+        Without,
+        /// It is being added: commits need a majority both with it and without it.
+        Gaining,
+        /// It is being removed, and the same holds.
+        Losing,
+    }
+}
+
+impl Vote {
+    /// Before any change that is under way.
+    pub fn counts(self) -> bool {
+        matches!(self, Self::Full | Self::Losing)
+    }
+
+    /// Once that change is complete.
+    pub fn will_count(self) -> bool {
+        matches!(self, Self::Full | Self::Gaining)
+    }
+}

@@ -3,6 +3,7 @@
 use crate::disks::Disks;
 use crate::errant::Lookout;
 use crate::extract::Lead;
+use crate::lease::Lease;
 use crate::protocol::fence::Fence;
 use crate::protocol::stance::{Stance, stance};
 use crate::server::Server;
@@ -10,16 +11,17 @@ use crate::stage::Stage;
 use crate::store::{ServerFiles, Store};
 use crate::trouble::{Result, Trouble};
 use scheelite_config::{Config, Member};
-use scheelite_proto::grpc::{Addressee, Channel, pb::log_client::LogClient};
+use scheelite_proto::grpc::pb::{log_client::LogClient, peer_client::PeerClient};
+use scheelite_proto::grpc::{Channel, Channels};
 use scheelite_proto::{Generation, Link, NodeName, Notice, SealAnswer, Seqno, Timestamp};
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 use tokio::sync::{Mutex, watch};
 
 pub struct Agent {
-    pub config: Config,
+    /// As it was at the start.
+    pub config: Arc<Config>,
     pub name: NodeName,
     pub data_dir: PathBuf,
     pub thl_dir: PathBuf,
@@ -44,7 +46,11 @@ pub struct Agent {
     pub disks: watch::Sender<Disks>,
     pub stopping: watch::Sender<bool>,
     pub started: Instant,
-    peers: BTreeMap<NodeName, Channel>,
+    pub lease: Lease,
+    /// With the members as the file has them now.
+    listed: watch::Receiver<Arc<Config>>,
+    agents: Channels,
+    managers: Channels,
 }
 
 /// The last transaction that the database is known to hold.
@@ -81,13 +87,8 @@ impl Applied {
 }
 
 impl Agent {
-    pub fn open(config: Config, member: &Member) -> anyhow::Result<Self> {
-        let mut peers = BTreeMap::new();
-        for peer in &config.members {
-            let channel =
-                Addressee::node(&config.service, &peer.name).channel(&peer.agent_address)?;
-            peers.insert(peer.name.clone(), channel);
-        }
+    pub fn open(listed: watch::Receiver<Arc<Config>>, member: &Member) -> anyhow::Result<Self> {
+        let config = listed.borrow().clone();
         Ok(Self {
             name: member.name.clone(),
             data_dir: member.data_dir.clone(),
@@ -109,7 +110,10 @@ impl Agent {
             disks: watch::Sender::default(),
             stopping: watch::Sender::default(),
             started: Instant::now(),
-            peers,
+            lease: Lease::default(),
+            listed,
+            agents: Channels::new(&config.service),
+            managers: Channels::new(&config.service),
             config,
         })
     }
@@ -172,16 +176,14 @@ impl Agent {
     }
 
     pub fn peer(&self, node: &NodeName) -> Result<LogClient<Channel>> {
-        let path = self.config.path.display();
-        let unknown = || {
-            Trouble::Lasting(format!(
-                "{node} is not in `members` in {path}; add it there"
-            ))
-        };
-        self.peers
-            .get(node)
-            .cloned()
-            .map(LogClient::new)
-            .ok_or_else(unknown)
+        let listed = self.listed.borrow();
+        let address = listed.member(node).map(|it| &*it.agent_address);
+        Ok(LogClient::new(self.agents.to(node, address)?))
+    }
+
+    pub fn manager(&self, node: &NodeName) -> Result<PeerClient<Channel>> {
+        let listed = self.listed.borrow();
+        let address = listed.member(node).map(|it| &*it.manager_address);
+        Ok(PeerClient::new(self.managers.to(node, address)?))
     }
 }

@@ -162,6 +162,26 @@ impl pb::agent_server::Agent for Api {
         Ok(self.obey(directive, protect).await?.map(empty))
     }
 
+    async fn confirm_members(&self, request: Request<pb::Directive>) -> Reply<pb::Empty> {
+        let confirm = |generation| primary::confirm_members(&self.0, generation);
+        Ok(self
+            .obey(Some(request.into_inner()), confirm)
+            .await?
+            .map(empty))
+    }
+
+    async fn release_commits(&self, request: Request<pb::Directive>) -> Reply<pb::Empty> {
+        let release = |generation| primary::release(&self.0, generation);
+        Ok(self
+            .obey(Some(request.into_inner()), release)
+            .await?
+            .map(empty))
+    }
+
+    async fn recall(&self, _: Request<pb::Empty>) -> Reply<pb::Directive> {
+        Ok(Response::new(self.0.fence().directive.clone().into_wire()))
+    }
+
     async fn await_applied(&self, request: Request<pb::Reached>) -> Reply<pb::Empty> {
         let seqno = request.into_inner().seqno.map(Seqno);
         Ok(Response::new(empty(

@@ -5,7 +5,7 @@ use crate::api::Api;
 use crate::protocol::stance::{LogJob, ServerDuty, Stance};
 use crate::server::{monitor, preflight, steward};
 use crate::trouble::Result;
-use crate::{apply, disks, errant, escapes, extract, hooks, ship};
+use crate::{apply, disks, errant, escapes, extract, hooks, lease, ship};
 use anyhow::Context;
 use scheelite_config::{Config, Durability};
 use scheelite_proto::Policy;
@@ -13,6 +13,7 @@ use scheelite_proto::grpc::{self, Addressee, pb};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tonic::service::InterceptorLayer;
@@ -21,7 +22,11 @@ use tonic::service::InterceptorLayer;
 const GRANT_LIMIT: Duration = Duration::from_secs(5);
 
 /// Runs the agent of the local member until `stop` is cancelled.
-pub async fn run(config: Config, stop: CancellationToken) -> anyhow::Result<()> {
+pub async fn run(
+    listed: watch::Receiver<Arc<Config>>,
+    stop: CancellationToken,
+) -> anyhow::Result<()> {
+    let config = listed.borrow().clone();
     let member = config.daemon_member()?.clone();
     let address = &member.agent_address;
     let incoming = grpc::listen(address).await.with_context(|| {
@@ -31,7 +36,7 @@ pub async fn run(config: Config, stop: CancellationToken) -> anyhow::Result<()> 
         )
     })?;
     let doorkeeper = Addressee::node(&config.service, &member.name).doorkeeper();
-    let agent = Arc::new(Agent::open(config, &member)?);
+    let agent = Arc::new(Agent::open(listed, &member)?);
     tracing::info!(node = %agent.name, address, "the agent has started");
 
     let mut tasks = JoinSet::new();
@@ -51,7 +56,8 @@ pub async fn run(config: Config, stop: CancellationToken) -> anyhow::Result<()> 
             .await
         });
         tasks.spawn(async move { steward::run(&kept, kept.server()?).await });
-        let counted = agent.clone();
+        let (counted, leased) = (agent.clone(), agent.clone());
+        tasks.spawn(async move { lease::run(&leased, leased.server()?).await });
         tasks.spawn(async move { escapes::watch(&counted, counted.server()?).await });
         let (listed, hooked, programs) = (agent.clone(), agent.clone(), member.hooks.clone());
         tasks.spawn(async move { hooks::run(&hooked, hooked.server()?, &programs).await });

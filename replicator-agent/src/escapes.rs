@@ -65,7 +65,7 @@ async fn look(agent: &Agent, server: &Server, reign: Generation) -> Result<()> {
 fn promised_reign(agent: &Agent) -> Option<Generation> {
     let fence = agent.fence();
     let leads = matches!(agent.stance().server, ServerDuty::Primary { .. });
-    (leads && fence.directive.grant.is_none()).then(|| fence.sealed())
+    (leads && fence.directive.grant.is_none() && !fence.is_released()).then(|| fence.sealed())
 }
 
 async fn unsettled(agent: &Agent, reign: Generation, facts: &Facts) -> Result<u64> {

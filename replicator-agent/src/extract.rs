@@ -43,11 +43,12 @@ async fn reign(agent: &Agent, server: &Server, generation: Generation) -> Result
     let _turn = agent.log_turn.lock().await;
     agent.store.run(|vault| vault.settle()).await?;
     anchor_empty_log(agent, server, generation).await?;
-    let lead = Arc::new(Lead::new(generation, agent.fence().directive.members.len()));
+    let lead = Arc::new(Lead::new(generation, agent.fence().directive.quorum()));
     let _published = lead.publish(agent);
     tokio::select! {
         outcome = dump::extract(agent, server, &lead) => outcome,
         outcome = count_own_log(agent, &lead) => outcome,
+        outcome = follow_members(agent, &lead) => outcome,
         outcome = keep_checkpoint(agent, &lead) => outcome,
         outcome = refill(agent, &lead) => outcome,
     }
@@ -82,6 +83,14 @@ async fn count_own_log(agent: &Agent, lead: &Lead) -> Result<Infallible> {
     }
 }
 
+async fn follow_members(agent: &Agent, lead: &Lead) -> Result<Infallible> {
+    let mut fence = agent.store.fence.clone();
+    loop {
+        lead.follow_members(agent);
+        fence.changed().await?;
+    }
+}
+
 /// A heartbeat lies after everything that the binlog held when the loss was noticed.
 async fn refill(agent: &Agent, lead: &Lead) -> Result<Infallible> {
     if agent.store.tip.borrow().standing == Standing::Refilling {
@@ -107,7 +116,7 @@ async fn keep_checkpoint(agent: &Agent, lead: &Lead) -> Result<Infallible> {
             continue;
         };
         sleep(CHECKPOINT_INTERVAL).await;
-        if lead.committed() < Some(position.seqno) && agent.fence().grant().is_none() {
+        if lead.committed() < Some(position.seqno) && !agent.fence().lets_commits_go() {
             continue;
         }
         match checkpoint(agent, lead.generation, &mut session, &position).await {

@@ -8,7 +8,7 @@ use crate::protocol::stance::ServerDuty;
 use crate::server::Server;
 use crate::trouble::Result;
 use scheelite_config::Hooks;
-use scheelite_proto::{Generation, Incarnation, majority};
+use scheelite_proto::{Generation, Incarnation};
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -49,12 +49,10 @@ fn role(agent: &Agent, server: &Server) -> Option<Role> {
         ServerDuty::Deposed | ServerDuty::Replica { .. } => Some(Role::Demoted),
         ServerDuty::Primary { .. } => {
             // An agent that has just started may have been replaced meanwhile, and not know it.
-            let followers = agent
-                .lead
-                .borrow()
-                .as_ref()
-                .map_or(0, |it| it.followers().len());
-            let current = report.opened || followers + 1 >= majority(fence.directive.members.len());
+            let followers = agent.lead.borrow().as_ref().map(|it| it.followers());
+            let follows =
+                |node: &_| *node == agent.name || followers.iter().any(|it| it.contains(node));
+            let current = report.opened || fence.directive.quorum().is_met(follows);
             let promoted = Role::Promoted(fence.sealed(), report.incarnation);
             (report.writable && current).then_some(promoted)
         }

@@ -14,6 +14,7 @@ mod errant;
 mod escapes;
 mod extract;
 mod hooks;
+mod lease;
 mod orphans;
 mod protocol;
 mod reign_notes;

@@ -1,10 +1,10 @@
 //! What the agent tells the managers.
 
 use crate::agent::Agent;
-use crate::protocol::stance::{LogJob, Stance};
+use crate::protocol::stance::{LogJob, ServerDuty, Stance};
 use crate::stage::Phase;
 use crate::trouble::Result;
-use scheelite_proto::{AgentReport, Fault, ReplicatorState, Seqno, Standing};
+use scheelite_proto::{AgentReport, Fault, ReplicatorState, Seqno, Standing, Timestamp};
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -74,7 +74,7 @@ fn snapshot(agent: &Agent) -> AgentReport {
         first_stored: tip.first,
         committed: told.max(fence.directive.history.committed()),
         applied: match stance.server {
-            crate::protocol::stance::ServerDuty::Primary { .. } => tip.synced.clone(),
+            ServerDuty::Primary { .. } => tip.synced.clone(),
             _ => applied.link,
         },
         last_stored: tip.synced,
@@ -96,6 +96,8 @@ fn snapshot(agent: &Agent) -> AgentReport {
         backlog_millis: backlog.unwrap_or(0),
         notice: agent.notice.borrow().clone(),
         disk: agent.disks.borrow().worst(agent.config.disk_timeout),
+        released: fence.released.is_some() && matches!(stance.server, ServerDuty::Primary { .. }),
+        clock: Timestamp::now(),
         stopping: *agent.stopping.borrow(),
         uptime_millis: u64::try_from(agent.started.elapsed().as_millis()).unwrap_or(u64::MAX),
     }

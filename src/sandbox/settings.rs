@@ -83,6 +83,9 @@ impl Sandbox {
         if self.record.witnesses > 0 {
             keys.insert("witnesses", names(|node| node.witness));
         }
+        if self.nodes.len() < 3 {
+            keys.insert("durability", "async".to_owned());
+        }
         let added = self.record.settings.iter();
         keys.extend(added.map(|(key, value)| (key.as_str(), value.clone())));
 

@@ -5,6 +5,7 @@ use super::ports::Block;
 use super::{Options, Sandbox, server};
 use crate::signals::unless_stopped;
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use scheelite_config::Durability;
 use scheelite_proto::grpc::pb::{Empty, manager_client::ManagerClient};
 use scheelite_proto::grpc::{Addressee, Channel, FromWire, explain};
 use scheelite_proto::{NodeName, NodeView, ProtectionState, ReplicatorState, ServiceView};
@@ -16,8 +17,8 @@ use tokio_util::sync::CancellationToken;
 enum Goal {
     /// All that can be asked of a service that operators have had their hands on.
     Writable,
-    /// Also protected, with every replicator online.
-    Whole,
+    /// Also with every replicator online, and as protected as its durability allows.
+    Whole(ProtectionState),
 }
 
 impl Sandbox {
@@ -30,7 +31,11 @@ impl Sandbox {
         }
         let ports = Block::reserve()?;
         let sandbox = Self::create(dir, options, &ports)?;
-        if let Err(error) = unless_stopped(stop, sandbox.launch(Goal::Whole)).await {
+        let goal = Goal::Whole(match sandbox.node("db1")?.config()?.durability {
+            Durability::Async => ProtectionState::Unprotected,
+            Durability::Quorum | Durability::Strict => ProtectionState::Protected,
+        });
+        if let Err(error) = unless_stopped(stop, sandbox.launch(goal)).await {
             sandbox.down().await.with_context(|| format!("{error:#}"))?;
             return Err(error);
         }
@@ -111,12 +116,9 @@ fn ready_primary(view: &ServiceView, goal: Goal) -> Result<&NodeName> {
             .any(|node| node.name == *primary && writable(node)),
         "the primary, {primary}, does not take writes"
     );
-    if goal == Goal::Whole {
+    if let Goal::Whole(wanted) = goal {
         let protection = view.protection;
-        ensure!(
-            protection == ProtectionState::Protected,
-            "it is {protection}"
-        );
+        ensure!(protection == wanted, "it is {protection}");
         if let Some(operation) = &view.operation {
             bail!("{} is still {}", operation.description, operation.step);
         }

@@ -82,24 +82,7 @@ fn a_deposed_primarys_waiting_commits_fail_and_keep_it_shunned_until_it_is_resto
     cluster.cctrl_fails("switch to db1", "refused");
 
     let replica = if successor == "db2" { "db3" } else { "db2" };
-    cluster.wait_until_caught_up(replica);
-    let dump = [
-        "--single-transaction",
-        "--add-drop-database",
-        "--databases",
-        "app",
-        "tungsten_alpha",
-    ];
-    let mut dumper = cluster.client("mariadb-dump", "mysqldump", replica);
-    dumper.args(cluster.either(None, Some("--set-gtid-purged=OFF")));
-    let backup = Run::of(dumper.args(dump)).succeeds().stdout;
-    Run::piped(
-        cluster
-            .client("mariadb", "mysql", "db1")
-            .arg("--init-command=SET sql_log_bin = 0"),
-        &backup,
-    )
-    .succeeds();
+    cluster.restore("db1", &cluster.backup(replica));
     cluster.cctrl("recover").says("RECOVERED 1 DATA SOURCES");
     cluster
         .app(&successor)

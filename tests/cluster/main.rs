@@ -5,8 +5,10 @@
 
 mod support;
 
+mod asynchronous;
 mod channels;
 mod check;
+mod clocks;
 mod configuration;
 mod coverage;
 mod crashes;
@@ -24,6 +26,8 @@ mod hooks;
 mod large;
 mod lost_logs;
 mod managers;
+mod membership;
+mod minority;
 mod obstacles;
 mod online_schema_change;
 mod operators;

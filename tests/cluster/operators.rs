@@ -66,22 +66,8 @@ fn failing_the_primary_shows_its_failover_and_ls_says_when_none_is_possible() {
 fn a_backup_of_the_primary_is_refused_unless_it_was_taken_at_rest() {
     let cluster = Cluster::start();
     let ledger = Ledger::start(&cluster);
-    let restore = |backup: &str| {
-        let mut client = cluster.client("mariadb", "mysql", "db2");
-        Run::piped(client.arg("--init-command=SET sql_log_bin = 0"), backup).succeeds();
-    };
-    let dump = || {
-        let mut client = cluster.client("mariadb-dump", "mysqldump", "db1");
-        client.args(cluster.either(None, Some("--set-gtid-purged=OFF")));
-        Run::of(client.args([
-            "--single-transaction",
-            "--databases",
-            "app",
-            "tungsten_alpha",
-        ]))
-        .succeeds()
-        .stdout
-    };
+    let restore = |backup: &str| cluster.restore("db2", backup);
+    let dump = || cluster.backup_now("db1");
     cluster.cctrl("set policy maintenance; replicator db2 offline");
     restore(&dump());
     assert!(

@@ -132,20 +132,8 @@ fn orphans_are_left_in_place_if_someone_turned_semi_sync_off() {
 fn an_old_backup_on_a_former_primary_is_refused_or_caught_up_and_never_taken_for_current() {
     let cluster = Cluster::start();
     cluster.app("db1").run(TABLES);
-    let dump = |node| {
-        cluster.wait_until_caught_up(node);
-        let mut dumper = cluster.client("mariadb-dump", "mysqldump", node);
-        dumper.args(cluster.either(None, Some("--set-gtid-purged=OFF")));
-        dumper.args(
-            "--single-transaction --add-drop-database --databases app tungsten_alpha".split(' '),
-        );
-        Run::of(&mut dumper).succeeds().stdout
-    };
-    let restore = |backup: &str| {
-        let mut client = cluster.client("mariadb", "mysql", "db1");
-        Run::piped(client.arg("--init-command=SET sql_log_bin = 0"), backup).succeeds();
-    };
-    let (of_primary, of_replica) = (dump("db1"), dump("db3"));
+    let restore = |backup: &str| cluster.restore("db1", backup);
+    let (of_primary, of_replica) = (cluster.backup("db1"), cluster.backup("db3"));
     cluster.app("db1").run("DELETE FROM other");
     cluster.cctrl(
         "set policy maintenance; replicator db1 offline; replicator db1 online; wait protected",

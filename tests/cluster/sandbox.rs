@@ -142,7 +142,7 @@ fn bad_options_are_refused_before_anything_is_made() {
     let cluster = Cluster::planned("sandbox");
     for (options, code, complaint) in [
         ("--nodes 0", 2, "--nodes"),
-        ("--nodes 2", 1, "members"),
+        ("--nodes 2 --set durability=quorum", 1, "members"),
         ("--nodes 9 --witnesses 1", 1, "at most 9"),
         ("--set silence-timeout", 2, "KEY=VALUE"),
         ("--set silence-timeout=soon", 1, "silence-timeout"),

@@ -110,6 +110,34 @@ pub const FORMS: &[Form] = &[
         build: |_| send(Command::Recover),
     },
     Form {
+        usage: "recover master using HOST",
+        help: "Make it the primary of a service that has none at work. After `set force true` this needs no \
+               majority: the service goes on from what that host holds, and the rest is lost. Stop the other hosts first.",
+        build: |given| send(Command::RecoverUsing(given.host?)),
+    },
+    Form {
+        usage: "recover primary using HOST",
+        help: "The same as `recover master using`.",
+        build: |given| send(Command::RecoverUsing(given.host?)),
+    },
+    Form {
+        usage: "release commits",
+        help: "Let writes go on UNPROTECTED while no majority answers. It ends when one does. \
+               If the others have promoted another node, these commits are left behind.",
+        build: |_| send(Command::ReleaseCommits),
+    },
+    Form {
+        usage: "add HOST",
+        help: "Make it a member. It must be in every host's configuration, with its daemons running \
+               and, unless it is a witness, a replica's backup in its database.",
+        build: |given| send(Command::Add(given.host?)),
+    },
+    Form {
+        usage: "rm HOST",
+        help: "Remove a member, dead or alive. Its data is left as it is.",
+        build: |given| send(Command::Remove(given.host?)),
+    },
+    Form {
         usage: "datasource HOST online",
         help: "Let it serve clients.",
         build: |given| datasource(given, Datasource::Online),
@@ -229,7 +257,8 @@ pub const FORMS: &[Form] = &[
     },
     Form {
         usage: "set force true",
-        help: "In this session, let `failover` replace a live or unfenced primary, and `welcome` accept errant writes.",
+        help: "In this session, let `failover` replace a live or unfenced primary, `welcome` accept errant writes, \
+               and `recover master using` do without a majority.",
         build: |_| Some(Action::Force(true)),
     },
     Form {
@@ -299,8 +328,6 @@ pub const ABSENT: &[(&[&str], &str)] = &[
         &[
             "set master",
             "set primary",
-            "recover master",
-            "recover primary",
             "recover using",
             "datasource HOST master",
             "datasource HOST primary",
@@ -356,7 +383,6 @@ pub const ABSENT: &[(&[&str], &str)] = &[
             "cluster offline",
             "datasource HOST backup",
             "datasource HOST restore",
-            "rm",
         ],
         "is not in this version of Scheelite. `help` lists the commands",
     ),

@@ -191,7 +191,7 @@ fn mistakes() {
         "use",
         "help swich",
         "help ping",
-        "recover master using db2",
+        "set master db2",
         "admin",
     ];
     let answer = |text| format!("{text}\n    {}\n", read(text).unwrap_err().problem);
@@ -227,7 +227,7 @@ fn completion() {
     let hosts = ["db1", "db2", "east"].map(name);
     for (typed, start, expected) in [
         ("sw", 0, "switch"),
-        ("RE", 0, "recover replicator"),
+        ("RE", 0, "recover release replicator"),
         ("set ", 4, "policy force"),
         ("set policy ma", 11, "manual maintenance"),
         ("switch ", 7, "to --dry-run"),

@@ -1,8 +1,10 @@
 //! Carries out an operator's command on whichever manager received it.
 
-use super::{check, wait};
+use super::{check, minority, wait};
 use crate::decide::command::{self, Objection, Plan, Then};
-use crate::decide::{Situation, backoff, designation, errant, explain, maintenance};
+use crate::decide::{
+    Situation, backoff, designation, errant, explain, maintenance, membership, restart,
+};
 use crate::manager::{Author, Manager};
 use crate::operation::{Halt, calls, recovery};
 use crate::raft::RaftError;
@@ -17,8 +19,8 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, timeout, timeout_at};
 
 /// How long an objection that may pass is given to do so, so that scripts need no sleeps.
-const PATIENCE: Duration = Duration::from_secs(3);
-const EFFECT_LIMIT: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(3);
+pub const EFFECT_LIMIT: Duration = Duration::from_secs(30);
 const SETTLE_LIMIT: Duration = Duration::from_secs(1);
 
 pub type Listener = UnboundedSender<Progress>;
@@ -71,6 +73,10 @@ async fn carry_out(
         Command::Check(scope) => {
             return for_listener(listener, check::run(manager, scope, listener)).await;
         }
+        Command::ReleaseCommits => return minority::release(manager, request).await,
+        Command::Add(node) => &|now| membership::add(now, node),
+        Command::Remove(node) => &|now| membership::remove(now, node),
+        Command::RecoverUsing(node) => &|now| restart::with_majority(now, node, request.force),
         Command::SetPolicy(policy) => &|now| Ok(maintenance::set_policy(now, *policy)),
         Command::Maintain(terms) => &|now| Ok(maintenance::begin(now, terms)),
         Command::Designate(node, what, on) => &|now| designation::designate(now, node, *what, *on),
@@ -97,7 +103,10 @@ async fn carry_out(
         Command::Switch(target) => &|now| command::switch(now, target.as_ref()),
         Command::Failover(target) => &|now| command::failover(now, target.as_ref(), request.force),
     };
-    manager.raft.read().await?;
+    let read = manager.raft.read().await;
+    if let Some(survivor) = minority::survivor(manager, request, &read).await? {
+        return minority::restart(manager, request, (&survivor, read.is_ok()), listener).await;
+    }
     let deadline = Instant::now() + PATIENCE;
     loop {
         let _ = timeout_at(

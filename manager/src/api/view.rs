@@ -1,12 +1,15 @@
 //! The service as `ls` shows it.
 
-use crate::decide::{Situation, backoff, candidate, decide, errant, health, progress};
+use crate::decide::{Situation, backoff, candidate, decide, errant, health, progress, protection};
 use crate::raft::Leadership;
 use crate::state::{Availability, Member};
 use scheelite_proto::{
     AgentReport, DatasourceState, NodeName, NodeStatus, NodeView, OperationView, Policy,
     ProtectionState, Role, ServerState, ServiceView, Standing, Timestamp,
 };
+use std::time::Duration;
+
+const MOST_SKEW: Duration = Duration::from_secs(5);
 
 pub fn service(
     now: &Situation,
@@ -25,18 +28,33 @@ pub fn service(
         .reigns
         .iter()
         .any(|reign| reign.start.is_some());
+    let released = |primary: &&Member| now.report(primary).is_some_and(|it| it.released);
+    let released = state
+        .primary()
+        .filter(released)
+        .map(|it| protection::released_by_hand(&it.name));
+    let exposure = released.or_else(|| state.unprotected.as_ref().map(|it| it.reason.clone()));
+    let nodes = match state.founded() {
+        true => state.members.iter().map(|it| node(now, it)).collect(),
+        false => now
+            .config
+            .members
+            .iter()
+            .map(|it| unfounded(now, &it.name))
+            .collect(),
+    };
     ServiceView {
         service: now.config.service.clone(),
         manager: me.clone(),
         coordinator: coordinator.filter(|_| stale.is_none()),
         policy: state.policy,
         maintenance: state.maintenance.as_ref().map(|it| it.window.clone()),
-        protection: match state.unprotected {
+        protection: match exposure {
             Some(_) => ProtectionState::Unprotected,
             None if started => ProtectionState::Protected,
             None => ProtectionState::Starting,
         },
-        protection_reason: state.unprotected.as_ref().map(|it| it.reason.clone()),
+        protection_reason: exposure,
         generation: state.generation,
         epoch: state.history.current().map(|reign| reign.epoch),
         primary: state.primary().map(|primary| primary.name.clone()),
@@ -46,27 +64,36 @@ pub fn service(
             step: progress::activity(now).unwrap_or_default(),
         }),
         alarms: alarms(now, me, stale.is_some()),
-        nodes: now
-            .config
-            .members
-            .iter()
-            .map(|member| node(now, member))
-            .collect(),
+        nodes,
         stale,
     }
 }
 
 fn alarms(now: &Situation, me: &NodeName, stale: bool) -> Vec<String> {
     let mut alarms = decide(now, me).alarms;
-    if stale && now.seen.starved {
-        alarms.push("commits wait: too few logs follow the primary, and only a majority of managers can release them".into());
+    let primary = now.state.primary().and_then(|it| now.report(it));
+    if stale && now.seen.starved && primary.is_some_and(|it| it.server.semi_sync) {
+        alarms.push("commits wait: too few logs follow the primary, and the managers have no majority; bring the others back, or see `help release commits`".into());
     }
+    alarms.extend(skewed_clocks(now, me));
     alarms.extend(
         now.state
             .primary()
             .and_then(|primary| primary_alarm(now, primary)),
     );
     alarms
+}
+
+/// A report can be as old as the silence timeout.
+fn skewed_clocks(now: &Situation, me: &NodeName) -> impl Iterator<Item = String> {
+    let (ours, allowed) = (Timestamp::now(), MOST_SKEW + now.config.silence_timeout);
+    now.seen.reports.iter().filter_map(move |(node, report)| {
+        let skew = Duration::from_secs((report.clock.0.abs_diff(ours.0) + 500) / 1000);
+        (skew > allowed).then(|| {
+            let skew = humantime::format_duration(skew);
+            format!("the clocks of {node} and {me} differ by {skew}, which falsifies latencies and times; set them right")
+        })
+    })
 }
 
 fn primary_alarm(now: &Situation, primary: &Member) -> Option<String> {
@@ -93,14 +120,14 @@ fn primary_alarm(now: &Situation, primary: &Member) -> Option<String> {
     }
 }
 
-fn node(now: &Situation, configured: &scheelite_config::Member) -> NodeView {
-    let name = &configured.name;
-    let role = match &configured.database {
+fn unfounded(now: &Situation, name: &NodeName) -> NodeView {
+    let listed = now.config.member(name);
+    let role = match listed.and_then(|it| it.database.as_ref()) {
         None => Role::Witness,
         Some(_) if *name == now.config.first_primary => Role::Primary,
         Some(_) => Role::Replica,
     };
-    let unfounded = NodeView {
+    NodeView {
         name: name.clone(),
         role,
         state: DatasourceState::Offline,
@@ -110,13 +137,16 @@ fn node(now: &Situation, configured: &scheelite_config::Member) -> NodeView {
         since: Timestamp::now(),
         status: NodeStatus::Unknown,
         reasons: Vec::new(),
-        manager_address: configured.manager_address.clone(),
+        manager_address: listed
+            .map(|it| it.manager_address.clone())
+            .unwrap_or_default(),
         manager_online: now.seen.managers.contains(name),
         agent: now.seen.reports.get(name).cloned(),
-    };
-    let Some(member) = now.state.member(name) else {
-        return unfounded;
-    };
+    }
+}
+
+fn node(now: &Situation, member: &Member) -> NodeView {
+    let unfounded = unfounded(now, &member.name);
     let reasons = reasons(now, member);
     let whole = unfounded.manager_online && reasons.is_empty();
     NodeView {
@@ -154,6 +184,10 @@ fn reasons(now: &Situation, member: &Member) -> Vec<String> {
             "it is reachable; run `datasource {} recover`",
             member.name
         ));
+    }
+    if !member.vote.counts() {
+        let name = &member.name;
+        reasons.push(format!("it has no vote, until `add {name}` or `rm {name}`"));
     }
     reasons.extend(errant::reason(now, member));
     if let Some(report) = now.report(member) {

@@ -42,7 +42,7 @@ pub fn plan_failover(
 ) -> Result<Promotion, Hindrance> {
     let candidate = choose(situation, wanted, health::replicator_willing)?;
     enough_logs(situation)?;
-    if !force && situation.state.unprotected.is_some() {
+    if !force && situation.state.unprotected.is_some() && !situation.state.leased() {
         if situation.report(primary).is_none() {
             return Err(Hindrance::Unfenced(primary.name.clone()));
         }
@@ -68,7 +68,7 @@ pub fn plan_switch(
         .state
         .unprotected
         .as_ref()
-        .filter(|it| it.releases_commits)
+        .filter(|it| it.releases_commits && !situation.state.asynchronous)
     {
         return Err(not_ready(format!(
             "the service is UNPROTECTED because {}",
@@ -91,8 +91,7 @@ pub fn enough_logs(situation: &Situation) -> Result<(), Hindrance> {
     };
     let found: Vec<_> = situation
         .state
-        .members
-        .iter()
+        .voters()
         .filter(whole)
         .map(|member| &member.name)
         .collect();
@@ -164,6 +163,12 @@ pub fn fit(situation: &Situation, member: &Member) -> Result<(), String> {
     }
     if member.witness {
         return Err("it is a witness".into());
+    }
+    if !member.vote.counts() {
+        return Err(format!(
+            "it has no vote; `add {}` gives it one",
+            member.name
+        ));
     }
     if member.led.is_some() {
         return Err("it is a former primary that has not rejoined".into());

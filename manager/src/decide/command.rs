@@ -40,21 +40,21 @@ pub enum Objection {
     ForNow(Failure),
 }
 
-type Planned = Result<Plan, Objection>;
+pub type Planned = Result<Plan, Objection>;
 
-fn refuse(message: impl Into<String>) -> Objection {
+pub(super) fn refuse(message: impl Into<String>) -> Objection {
     Objection::Final(FailureKind::Refused.because(message))
 }
 
 impl Plan {
-    fn nothing_to_do(done: String) -> Self {
+    pub(super) fn nothing_to_do(done: String) -> Self {
         Self {
             done,
             ..Self::default()
         }
     }
 
-    fn operation(begin: Proposal) -> Self {
+    pub(super) fn operation(begin: Proposal) -> Self {
         Self {
             change: Some(begin),
             then: Then::Operation,
@@ -64,15 +64,18 @@ impl Plan {
 }
 
 pub fn member<'a>(situation: &'a Situation, name: &NodeName) -> Result<&'a Member, Objection> {
-    if situation.config.member(name).is_none() {
-        let members = list_names(situation.config.members.iter().map(|member| &member.name));
-        let message = format!(
-            "{name} is not a member of '{}'; the members are {members}",
-            situation.config.service
-        );
-        return Err(Objection::Final(FailureKind::UnknownHost.because(message)));
-    }
-    situation.state.member(name).ok_or_else(not_started)
+    let (state, config) = (&situation.state, &situation.config);
+    let members = match state.member(name) {
+        Some(member) => return Ok(member),
+        None if state.founded() => list_names(state.members.iter().map(|it| &it.name)),
+        None if config.member(name).is_some() => return Err(not_started()),
+        None => list_names(config.members.iter().map(|it| &it.name)),
+    };
+    let message = format!(
+        "{name} is not a member of '{}'; the members are {members}",
+        config.service
+    );
+    Err(Objection::Final(FailureKind::UnknownHost.because(message)))
 }
 
 pub fn current_primary(situation: &Situation) -> Result<&Member, Objection> {
@@ -86,7 +89,7 @@ fn not_started() -> Objection {
     )
 }
 
-fn idle(situation: &Situation) -> Result<(), Objection> {
+pub(super) fn idle(situation: &Situation) -> Result<(), Objection> {
     let Some(running) = &situation.state.operation else {
         return Ok(());
     };

@@ -1,7 +1,7 @@
 //! Commands that say what would happen, and change nothing.
 
 use super::command::{self, Objection, Plan};
-use super::{Situation, candidate, decide, health, primary, progress};
+use super::{Situation, candidate, decide, health, primary, progress, seal};
 use crate::state::{Action, Member, Task};
 use scheelite_proto::{NodeName, Policy, Seqno, ServerState};
 
@@ -61,6 +61,7 @@ fn host_lost(situation: &Situation, primary: &Member) -> String {
     let mut seen = (*situation.seen).clone();
     seen.reports.remove(&primary.name);
     seen.managers.remove(&primary.name);
+    seen.managers.retain(|node| situation.state.votes(node));
     let (left, needed) = (seen.managers.len(), situation.state.majority());
     if left < needed {
         return format!(
@@ -72,7 +73,12 @@ fn host_lost(situation: &Situation, primary: &Member) -> String {
         seen,
         ..situation.clone()
     };
-    let silence = humantime::format_duration(situation.config.silence_timeout);
+    let lease = situation
+        .state
+        .leased()
+        .then(|| seal::lease_wait(&situation.config));
+    let silence =
+        humantime::format_duration(situation.config.silence_timeout + lease.unwrap_or_default());
     primary::replace(&without, primary).map_or_else(
         |why| format!("there would be no failover: {why}"),
         |promotion| format!("they would promote {} after {silence}", promotion.to),

@@ -111,5 +111,6 @@ pub fn log_is_served(situation: &Situation) -> bool {
 
 /// The primary that sent this report is extracting, and a majority of logs receive it.
 pub fn commits_can_flow(state: &State, report: &AgentReport) -> bool {
-    report.replicator == ReplicatorState::Online && report.followers.len() + 1 >= state.majority()
+    let followers = report.followers.iter().filter(|node| state.votes(node));
+    report.replicator == ReplicatorState::Online && followers.count() + 1 >= state.majority()
 }

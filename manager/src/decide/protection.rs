@@ -1,9 +1,43 @@
 //! Records UNPROTECTED before any commit goes unreplicated, and ends it when that can be proved.
 
 use super::{Errand, Situation, Verdict, health};
-use crate::state::{Action, Member};
+use crate::state::{ALONE, Action, Member};
 use scheelite_config::Durability;
-use scheelite_proto::{AgentReport, Policy, ReplicatorState, Standing, list_names};
+use scheelite_proto::{AgentReport, NodeName, Policy, ReplicatorState, Standing, list_names};
+
+/// What has exposed commits without a decision of the rules. A failover must know of it first.
+pub fn record_exposure(situation: &Situation, primary: &Member, verdict: &mut Verdict) {
+    let (state, durability) = (&situation.state, situation.config.durability);
+    let asynchronous = durability == Durability::Async;
+    if asynchronous != state.asynchronous {
+        let text = match asynchronous {
+            true => "durability is async: commits do not wait for the logs",
+            false => "durability is no longer async",
+        };
+        verdict
+            .changes
+            .push(Action::SetAsynchronous(asynchronous).saying(text));
+    }
+    let released = situation
+        .fresh_report(primary)
+        .is_some_and(|it| it.released);
+    if released && state.unprotected.is_none() {
+        let reason = released_by_hand(&primary.name);
+        let text = format!("the service is UNPROTECTED: {reason}");
+        let releases_commits = durability != Durability::Strict;
+        verdict.changes.push(
+            Action::Unprotect {
+                reason,
+                releases_commits,
+            }
+            .alarming(text),
+        );
+    }
+}
+
+pub fn released_by_hand(primary: &NodeName) -> String {
+    format!("an operator has released the commits of {primary}")
+}
 
 /// Nothing happens while the primary's agent is not heard: its crash never lowers protection.
 pub fn tell_the_truth(situation: &Situation, primary: &Member, verdict: &mut Verdict) {
@@ -11,7 +45,10 @@ pub fn tell_the_truth(situation: &Situation, primary: &Member, verdict: &mut Ver
     let (Some(reign), Some(report)) = (state.reign(), situation.report(primary)) else {
         return;
     };
-    if report.standing == Standing::Unadmitted || health::death(situation, primary).is_some() {
+    if state.asynchronous
+        || report.standing == Standing::Unadmitted
+        || health::death(situation, primary).is_some()
+    {
         return;
     }
     let current = state.unprotected.as_ref();
@@ -35,6 +72,7 @@ pub fn tell_the_truth(situation: &Situation, primary: &Member, verdict: &mut Ver
         ),
         (None, _) if released && !flowing => return,
         (None, Some(finding)) => (format!("on the primary {}, {finding}", primary.name), false),
+        (None, None) if state.voters().count() == 1 => (ALONE.into(), false),
         (None, None) => {
             if let Some(current) = current.filter(|_| flowing) {
                 verdict.errands.push(Errand::Protect(
@@ -95,7 +133,7 @@ fn why_commits_cannot_wait(
     }
     let follows =
         |member: &Member| member.replicator_online && report.followers.contains(&member.name);
-    let others = || state.members.iter().filter(|member| member.name != *name);
+    let others = || state.voters().filter(|member| member.name != *name);
     let hopeful = others()
         .filter(|member| follows(member) || !given_up_on(situation, member))
         .count();
@@ -113,8 +151,9 @@ fn why_commits_cannot_wait(
 pub fn would_stall(situation: &Situation, member: &Member) -> bool {
     let state = &situation.state;
     let counts = |it: &&Member| !given_up_on(situation, it) && situation.report(it).is_some();
-    let logs = state.members.iter().filter(counts).count();
-    let needed = state.is_primary(member) || (counts(&member) && logs == state.majority());
+    let logs = state.voters().filter(counts).count();
+    let needed = state.is_primary(member)
+        || (member.vote.counts() && counts(&member) && logs == state.majority());
     situation.config.durability == Durability::Strict && member.replicator_online && needed
 }
 
@@ -136,5 +175,5 @@ pub fn able_followers(situation: &Situation) -> usize {
             .is_some_and(|report| report.standing == Standing::Whole);
         !state.is_primary(member) && well && !given_up_on(situation, member)
     };
-    state.members.iter().filter(able).count()
+    state.voters().filter(able).count()
 }

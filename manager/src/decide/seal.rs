@@ -1,8 +1,10 @@
 //! What the answers to a seal prove.
 
-use crate::state::{Promotion, State};
+use crate::state::{Promotion, Purpose, State};
+use scheelite_config::Config;
 use scheelite_proto::{Link, NodeName, SealAnswer, Seqno, Standing, list_names};
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 pub type Answers = BTreeMap<NodeName, SealAnswer>;
 
@@ -42,14 +44,21 @@ pub fn must_drain(state: &State, promotion: &Promotion) -> bool {
     state.unprotected.is_some() && promotion.from != promotion.to
 }
 
+/// How long after a new generation is committed a primary that has not heard of it may take writes:
+/// its lease, and the time to close its server.
+pub fn lease_wait(config: &Config) -> Duration {
+    config.lease() + Duration::from_secs(1)
+}
+
 pub fn judge(state: &State, promotion: &Promotion, answers: &Answers) -> Result<Tail, Shortfall> {
+    let restarts = promotion.purpose == Purpose::Restart;
     let admitted = || {
         answers
             .iter()
             .filter(|(_, answer)| answer.standing != Standing::Unadmitted)
     };
     let found = admitted()
-        .filter(|(_, answer)| answer.standing == Standing::Whole)
+        .filter(|(_, answer)| answer.standing == Standing::Whole || restarts)
         .count();
     if found < state.majority() {
         return Err(Shortfall::NoMajority {
@@ -75,7 +84,7 @@ pub fn judge(state: &State, promotion: &Promotion, answers: &Answers) -> Result<
     if let Some(committed) = state
         .history
         .committed()
-        .filter(|committed| Some(*committed) > reached)
+        .filter(|committed| Some(*committed) > reached && !restarts)
     {
         return Err(Shortfall::BehindHistory(committed));
     }
@@ -83,7 +92,7 @@ pub fn judge(state: &State, promotion: &Promotion, answers: &Answers) -> Result<
         && !answers
             .get(&promotion.from)
             .is_some_and(|answer| answer.drained);
-    if lossy && !promotion.force {
+    if lossy && !promotion.force && !state.leased() {
         return Err(Shortfall::NotDrained(promotion.from.clone()));
     }
     let (holders, lacking): (Vec<_>, Vec<_>) =

@@ -163,8 +163,7 @@ pub fn place_leader(
     }
     let others = situation
         .state
-        .members
-        .iter()
+        .voters()
         .filter(|member| member.name != *leader);
     let present = others.filter(|member| situation.seen.managers.contains(&member.name));
     // A witness is never promoted, and the last member is the least likely to be.

@@ -2,9 +2,11 @@
 
 use super::Observations;
 use super::tracker::Tracker;
+use crate::decide::Situation;
 use crate::manager::Manager;
 use crate::state::State;
-use futures::{StreamExt, future::join_all};
+use crate::workers::Workers;
+use futures::StreamExt;
 use scheelite_config::Config;
 use scheelite_proto::grpc::{FromWire, IntoWire, explain, pb};
 use scheelite_proto::{AgentReport, NodeName, Timestamp};
@@ -67,26 +69,55 @@ fn publish<T: PartialEq>(sender: &watch::Sender<T>, value: T) {
 }
 
 /// Never returns.
-pub async fn watch_all(manager: &Manager) {
-    let observer = &manager.observer;
-    let members = || manager.config.members.iter().map(|member| &member.name);
-    let agents = members().map(|node| {
-        keep_open(
-            "agent",
-            node,
-            || watch_agent(manager, node),
-            || observer.update(|tracker| tracker.agent_said(node, None)),
-        )
-    });
-    let managers = members().filter(|node| **node != manager.name).map(|node| {
-        keep_open(
-            "manager",
-            node,
-            || watch_manager(manager, node),
-            || observer.update(|tracker| tracker.manager_said(node, None)),
-        )
-    });
-    tokio::join!(join_all(agents), join_all(managers), keep_time(observer));
+pub async fn watch_all(manager: Arc<Manager>) {
+    let follow_members = async {
+        let (mut workers, mut watched) = (Workers::default(), Vec::new());
+        loop {
+            let changed = |now: &Situation| Some(hosts(now)).filter(|hosts| *hosts != watched);
+            watched = manager.until(changed).await;
+            let names = watched.iter().map(|(name, _)| name.clone()).collect();
+            manager.observer.update(|tracker| tracker.watch(names));
+            workers.keep(&watched, |(node, _)| watch_host(manager.clone(), node));
+        }
+    };
+    tokio::join!(follow_members, keep_time(&manager.observer));
+}
+
+/// Every host that is a member or is listed, with its addresses, so that a change restarts its streams.
+fn hosts(now: &Situation) -> Vec<(NodeName, Option<[String; 2]>)> {
+    let members = now.state.members.iter().map(|member| &member.name);
+    let names: BTreeSet<_> = members
+        .chain(now.config.members.iter().map(|it| &it.name))
+        .collect();
+    let addresses = |name| {
+        let listed = now.config.member(name)?;
+        Some([&listed.agent_address, &listed.manager_address].map(String::clone))
+    };
+    names
+        .into_iter()
+        .map(|name| (name.clone(), addresses(name)))
+        .collect()
+}
+
+async fn watch_host(manager: Arc<Manager>, node: NodeName) {
+    let (manager, node, observer) = (&*manager, &node, &manager.observer);
+    let agent = keep_open(
+        "agent",
+        node,
+        || watch_agent(manager, node),
+        || observer.update(|tracker| tracker.agent_said(node, None)),
+    );
+    let peer = keep_open(
+        "manager",
+        node,
+        || watch_manager(manager, node),
+        || observer.update(|tracker| tracker.manager_said(node, None)),
+    );
+    if *node == manager.name {
+        agent.await;
+    } else {
+        tokio::join!(agent, peer);
+    }
 }
 
 async fn keep_time(observer: &Observer) {
@@ -134,8 +165,7 @@ async fn watch_agent(manager: &Manager, node: &NodeName) -> Result<(), Status> {
 }
 
 async fn watch_manager(manager: &Manager, node: &NodeName) -> Result<(), Status> {
-    let mut opinions = manager
-        .peer(node)?
+    let mut opinions = pb::peer_client::PeerClient::new(manager.peer(node)?)
         .opinions(pb::Empty {})
         .await?
         .into_inner();

@@ -54,6 +54,12 @@ impl Tracker {
         }
     }
 
+    /// These are the hosts that are watched from now on.
+    pub fn watch(&mut self, members: Vec<NodeName>) {
+        self.reports.retain(|node, _| members.contains(node));
+        self.members = members;
+    }
+
     pub fn advance(&mut self, elapsed: Duration) {
         self.now += elapsed;
     }
@@ -90,22 +96,7 @@ impl Tracker {
         self.reports.retain(|node, _| !own.contains(node));
         self.opinions
             .retain(|_, (at, _)| self.now - *at < self.silence);
-        let votes = |node| {
-            self.opinions
-                .values()
-                .map(|(_, silent)| silent)
-                .chain([&own])
-                .filter(|set| set.contains(node))
-                .count()
-        };
-        let agreed =
-            |node| !self.reports.contains_key(node) && votes(node) >= majority(self.members.len());
-        let silent = self
-            .members
-            .iter()
-            .filter(|node| agreed(*node))
-            .cloned()
-            .collect();
+        let silent = self.silent_to_a_majority(state, &own);
         let (promotion_cooling, recovery_cooling) = self.cooling(state);
         Observations {
             silent,
@@ -118,6 +109,31 @@ impl Tracker {
             since_failover: self.since_failover(state),
             apply_estimate: self.apply_estimate(state),
         }
+    }
+
+    fn silent_to_a_majority(&self, state: &State, own: &BTreeSet<NodeName>) -> BTreeSet<NodeName> {
+        let opinions = self
+            .opinions
+            .iter()
+            .map(|(node, (_, silent))| (node, silent));
+        let opinions = opinions.chain([(&self.me, own)]);
+        let opinions = opinions.filter(|(node, _)| !state.founded() || state.votes(node));
+        let needed = match state.founded() {
+            true => state.majority(),
+            false => majority(self.members.len()),
+        };
+        let votes = |node| {
+            opinions
+                .clone()
+                .filter(|(_, set)| set.contains(node))
+                .count()
+        };
+        let agreed = |node| !self.reports.contains_key(node) && votes(node) >= needed;
+        self.members
+            .iter()
+            .filter(|node| agreed(*node))
+            .cloned()
+            .collect()
     }
 
     fn since_failover(&mut self, state: &State) -> Duration {

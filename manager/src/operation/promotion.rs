@@ -201,6 +201,10 @@ async fn open(turn: &Turn<'_, impl Seat>, promotion: &Promotion) -> Result<(), H
             turn.succeed(format!("FAILOVER TO '{name}' WAS SUCCESSFUL"))
                 .await
         }
+        (Purpose::Restart, None) => {
+            turn.succeed(format!("RESTART ON '{name}' WAS SUCCESSFUL"))
+                .await
+        }
         (Purpose::Start | Purpose::Reinstate, None) => {
             turn.succeed(format!("'{name}' is the master")).await
         }

@@ -4,14 +4,14 @@ use super::calls::{ask, directive, while_advancing};
 use super::seat::{Commands, Seat};
 use super::{Halt, Turn};
 use crate::decide::seal::{self, Answers, Tail};
-use crate::decide::{Situation, errant};
-use crate::state::{Action, Promotion};
+use crate::decide::{Situation, errant, health};
+use crate::state::{Action, Promotion, Purpose};
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use scheelite_proto::grpc::{FromWire, pb};
-use scheelite_proto::{Errant, NodeName, SealAnswer, Seqno, list_names};
+use scheelite_proto::{Errant, Link, NodeName, SealAnswer, Seqno, list_names};
 use std::pin::pin;
 use std::time::Duration;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 /// While protected, draining only saves the old primary from orphans, and is not worth a long outage.
 const QUICK_DRAIN: Duration = Duration::from_secs(1);
@@ -25,9 +25,20 @@ pub async fn seal_and_appoint(
     turn: &Turn<'_, impl Seat>,
     promotion: &Promotion,
 ) -> Result<(), Halt> {
-    let tail = seal_majority(turn, promotion).await?;
+    let (state, from) = (&turn.began.state, &promotion.from);
+    let lease_over = Instant::now() + seal::lease_wait(turn.manager.config());
+    let mut tail = seal_majority(turn, promotion).await?;
     let holders = copy_tail(turn, promotion, &tail).await?;
-    refuse_errant_candidate(turn, promotion).await?;
+    if promotion.purpose == Purpose::Restart {
+        tail.last = tail
+            .last
+            .or_else(|| applied_by_replica(&turn.began, &promotion.to));
+    } else {
+        refuse_errant_candidate(turn, promotion).await?;
+    }
+    if state.leased() && !tail.holders.contains(from) && !tail.lacking.contains(from) {
+        sleep_until(lease_over).await;
+    }
     let mut text = format!(
         "generation {}: the log ends at seqno {}, stored on {}; {} is appointed",
         turn.began.state.generation,
@@ -37,13 +48,23 @@ pub async fn seal_and_appoint(
     );
     let appoint = Action::Appoint { last: tail.last };
     if tail.lossy {
-        text += &format!(
-            "; by force, so later commits of {} are lost and it may still be taking writes",
-            promotion.from
-        );
+        text += &match promotion.force {
+            true => format!(
+                "; by force, so later commits of {from} are lost and it may still be taking writes"
+            ),
+            false => format!(
+                "; any later commits of {from} are left behind, and `datasource {from} orphans` lists them once it is back"
+            ),
+        };
         return turn.commit(appoint.alarming(text)).await;
     }
     turn.commit(appoint.saying(text)).await
+}
+
+/// A replica whose log is empty still has its database.
+fn applied_by_replica(situation: &Situation, node: &NodeName) -> Option<Link> {
+    let member = situation.state.member(node).filter(|it| it.led.is_none())?;
+    situation.report(member)?.applied.clone()
 }
 
 /// The candidate was chosen by its last report, which lacks a write made just before.
@@ -76,7 +97,10 @@ async fn refuse_errant_candidate(
 
 async fn seal_majority(turn: &Turn<'_, impl Seat>, promotion: &Promotion) -> Result<Tail, Halt> {
     let (manager, state, from) = (turn.manager, &turn.began.state, &promotion.from);
-    let drain = if seal::must_drain(state, promotion) {
+    // Under a lease, a server that hangs is left behind like a host that is silent.
+    let hangs = |member| health::death(&turn.began, member) == Some(health::Death::ServerHung);
+    let hopeless = state.leased() && state.member(from).is_some_and(hangs);
+    let drain = if seal::must_drain(state, promotion) && !hopeless {
         WHOLE_DRAIN
     } else {
         QUICK_DRAIN
@@ -86,7 +110,7 @@ async fn seal_majority(turn: &Turn<'_, impl Seat>, promotion: &Promotion) -> Res
         directive: Some(directive(state)),
         drain_millis,
     };
-    let mut calls: FuturesUnordered<_> = (state.members.iter())
+    let mut calls: FuturesUnordered<_> = (state.voters())
         .map(|member| {
             ask!(manager, &member.name, seal, request.clone()).map(|answer| (&member.name, answer))
         })
@@ -96,7 +120,7 @@ async fn seal_majority(turn: &Turn<'_, impl Seat>, promotion: &Promotion) -> Res
     let unheard = manager.until(|now| (!now.seen.reports.contains_key(from)).then_some(()));
     let mut outgoing_lost = pin!(tokio::time::timeout(drain + QUICK_DRAIN, unheard));
     let mut deadline = pin!(sleep(ANSWER_LIMIT));
-    let (mut answers, mut awaiting_outgoing) = (Answers::new(), true);
+    let (mut answers, mut awaiting_outgoing) = (Answers::new(), state.votes(from));
     loop {
         tokio::select! {
             biased;

@@ -9,6 +9,7 @@ use scheelite_config::Config;
 use scheelite_proto::NodeName;
 use scheelite_proto::grpc::Channel;
 use scheelite_proto::grpc::pb::{self, agent_client::AgentClient};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use tonic::{Response, Status};
 
@@ -40,6 +41,7 @@ pub trait Seat: Send + Sync + 'static {
     ) -> BoxFuture<'a, Result<Arc<State>, E>>;
     fn read(&self) -> BoxFuture<'_, Result<Arc<State>, RaftError>>;
     fn transfer_leadership<'a>(&'a self, to: &'a NodeName) -> BoxFuture<'a, Result<(), RaftError>>;
+    fn until_voters(&self, voters: BTreeSet<NodeName>) -> BoxFuture<'_, ()>;
 }
 
 impl Seat for Manager {
@@ -92,6 +94,10 @@ impl Seat for Manager {
     fn transfer_leadership<'a>(&'a self, to: &'a NodeName) -> BoxFuture<'a, Result<(), RaftError>> {
         Box::pin(self.raft.transfer_leadership(to))
     }
+
+    fn until_voters(&self, voters: BTreeSet<NodeName>) -> BoxFuture<'_, ()> {
+        Box::pin(self.raft.until_voters(voters))
+    }
 }
 
 pub type Reply<'a, T> = BoxFuture<'a, Result<Response<T>, Status>>;
@@ -122,5 +128,6 @@ commands! {
     take_over(Directive) -> Started;
     open(OpenRequest) -> Empty;
     protect(ProtectRequest) -> Empty;
+    confirm_members(Directive) -> Empty;
     rejoin(RejoinRequest) -> RejoinAnswer;
 }

@@ -84,7 +84,10 @@ fn judge(metrics: &Metrics, heard: Option<&Heard>) -> Leadership {
 /// one follower after another.
 fn campaign_delay(node: &Node, leader: &Vote) -> Duration {
     let leader = &leader.leader_id.voted_for.0;
-    let earlier = node.members.range(..&node.name).filter(|m| *m != leader);
+    let voters = node.membership();
+    let earlier = voters
+        .voter_ids()
+        .filter(|voter| voter.0 < node.name && voter.0 != *leader);
     LEASE + STAGGER / 2 + earlier.map(|_| STAGGER).sum::<Duration>()
 }
 

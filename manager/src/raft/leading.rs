@@ -39,7 +39,18 @@ impl Node {
 
     /// There is no way back from stepping aside but an election, so `to` must first prove fit.
     pub async fn step_aside(&self, to: &NodeName) -> Result<(), String> {
-        let alive = async { join::ask(self, self.peers.get(to)?).await };
+        self.prove_fit(to).await?;
+        let stepped = self
+            .core
+            .trigger()
+            .transfer_leader(Member(to.clone()))
+            .await;
+        stepped.map_err(|fatal| fatal.to_string())
+    }
+
+    /// It answers, and holds the log as it is now.
+    pub async fn prove_fit(&self, to: &NodeName) -> Result<(), String> {
+        let alive = async { join::ask(self, &self.peers.get(to)?).await };
         let answer = alive.await.map_err(|status| explain(&status))?;
         let to = Member(to.clone());
         let end = self.core.metrics().borrow_watched().last_log_index;
@@ -51,7 +62,6 @@ impl Node {
         if !answer.joined || wait.metrics(holds_log, "transfer").await.is_err() {
             return Err("it has not caught up with the leader".to_owned());
         }
-        let stepped = self.core.trigger().transfer_leader(to).await;
-        stepped.map_err(|fatal| fatal.to_string())
+        Ok(())
     }
 }

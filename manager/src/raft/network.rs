@@ -5,7 +5,7 @@ use super::join::Gate;
 use super::timing::{APPEND, CAMPAIGN, INSTALL, PATIENCE};
 use super::types::{Member, Snapshot, Types, Vote};
 use super::wire::{FORMAT, Wire};
-use anyhow::Context;
+use anyhow::anyhow;
 use bytes::Bytes;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
@@ -15,8 +15,8 @@ use openraft::raft::{
 };
 use openraft::{EmptyNode, RaftNetworkFactory, RaftNetworkV2};
 use scheelite_proto::NodeName;
-use scheelite_proto::grpc::{Addressee, Channel, explain, pb};
-use std::collections::BTreeMap;
+use scheelite_proto::grpc::{Channel, Channels, explain, pb};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio::time::{Instant, timeout};
@@ -26,9 +26,9 @@ pub type Client = pb::raft_client::RaftClient<Channel>;
 
 /// Another manager.
 pub struct Peer {
-    name: NodeName,
+    pub name: NodeName,
     client: Client,
-    contact: Mutex<Contact>,
+    contact: Arc<Mutex<Contact>>,
 }
 
 #[derive(Default)]
@@ -55,7 +55,7 @@ impl Peer {
     /// Logs once when calls start failing, and once when they stop.
     fn note(&self, trouble: Option<&Status>) {
         let error = trouble.map(explain);
-        let mut contact = self.contact();
+        let mut contact = lock(&self.contact);
         match (&contact.error, &error) {
             (None, Some(error)) => tracing::warn!("cannot reach manager {}: {error}", self.name),
             (Some(_), None) => tracing::info!("reached manager {}", self.name),
@@ -69,52 +69,75 @@ impl Peer {
 
     /// "db2: connection refused", unless it has been answering.
     fn trouble(&self) -> Option<String> {
-        let contact = self.contact();
+        let contact = lock(&self.contact);
         let silent = contact
             .answered
             .is_none_or(|at| at.elapsed() > PATIENCE / 2);
         let error = contact.error.as_deref().or(silent.then_some("no answer"))?;
         Some(format!("{}: {error}", self.name))
     }
-
-    fn contact(&self) -> MutexGuard<'_, Contact> {
-        self.contact.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-/// Every member but this one.
+/// The other managers, at the addresses that they were last listed with.
 #[derive(Clone)]
-pub struct Peers(Arc<BTreeMap<NodeName, Peer>>);
+pub struct Peers(Arc<Directory>);
+
+struct Directory {
+    me: NodeName,
+    channels: Channels,
+    listed: Mutex<BTreeMap<NodeName, String>>,
+    contacts: Mutex<BTreeMap<NodeName, Arc<Mutex<Contact>>>>,
+}
 
 impl Peers {
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
-        let mut peers = BTreeMap::new();
-        for (name, address) in settings.peers.iter().filter(|p| p.0 != settings.node) {
-            let channel = Addressee::node(&settings.service, name)
-                .channel(address)
-                .with_context(|| format!("the address of {name}, {address:?}, is not host:port"))?;
-            let peer = Peer {
-                name: name.clone(),
-                client: Client::new(channel),
-                contact: Mutex::default(),
-            };
-            peers.insert(name.clone(), peer);
+        let peers = Self(Arc::new(Directory {
+            me: settings.node.clone(),
+            channels: Channels::new(&settings.service),
+            listed: Mutex::new(settings.peers.iter().cloned().collect()),
+            contacts: Mutex::default(),
+        }));
+        for name in peers.others() {
+            peers
+                .get(&name)
+                .map_err(|status| anyhow!(explain(&status)))?;
         }
-        Ok(Self(Arc::new(peers)))
+        Ok(peers)
     }
 
-    pub fn get(&self, name: &NodeName) -> Result<&Peer, Status> {
-        let unknown = || Status::invalid_argument(format!("{name} is not in `members`"));
-        self.0.get(name).ok_or_else(unknown)
+    pub fn list(&self, peers: Vec<(NodeName, String)>) {
+        *lock(&self.0.listed) = peers.into_iter().collect();
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Peer> {
-        self.0.values()
+    /// This manager included.
+    pub fn listed(&self) -> BTreeSet<NodeName> {
+        lock(&self.0.listed).keys().cloned().collect()
+    }
+
+    pub fn others(&self) -> impl Iterator<Item = NodeName> {
+        self.listed().into_iter().filter(|name| *name != self.0.me)
+    }
+
+    pub fn get(&self, name: &NodeName) -> Result<Peer, Status> {
+        let address = lock(&self.0.listed).get(name).cloned();
+        Ok(Peer {
+            name: name.clone(),
+            client: Client::new(self.0.channels.to(name, address.as_deref())?),
+            contact: lock(&self.0.contacts)
+                .entry(name.clone())
+                .or_default()
+                .clone(),
+        })
     }
 
     pub fn troubles(&self) -> Vec<String> {
-        self.iter().filter_map(Peer::trouble).collect()
+        let trouble = |name| self.get(&name).ok()?.trouble();
+        self.others().filter_map(trouble).collect()
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// openraft's way to the peers.

@@ -18,7 +18,6 @@ use tokio::sync::{SetOnce, watch};
 
 pub struct Node {
     pub name: NodeName,
-    pub members: BTreeSet<NodeName>,
     pub core: Core,
     pub store: Store,
     pub peers: Peers,
@@ -26,6 +25,7 @@ pub struct Node {
     pub progress: Arc<Progress>,
     pub heard: watch::Sender<Option<Heard>>,
     pub leadership: watch::Sender<Leadership>,
+    pub superseded: SetOnce<()>,
     check: Check,
     stop_reason: SetOnce<String>,
 }
@@ -36,13 +36,12 @@ impl Node {
         machine: Box<dyn Untyped>,
         check: Check,
     ) -> anyhow::Result<Self> {
-        let members = members(&settings)?;
+        check_members(&settings)?;
         let peers = Peers::new(&settings)?;
         let config = Arc::new(config(settings.snapshot_entries)?);
         let identity = Identity {
             service: settings.service,
             node: settings.node.clone(),
-            members: members.clone(),
         };
         let dir = settings.dir.clone();
         let store = tokio::task::spawn_blocking(move || Store::open(&dir, &identity)).await??;
@@ -66,7 +65,7 @@ impl Node {
         Ok(Self {
             core: core.with_context(|| format!("could not restore the state stored in {dir}"))?,
             name: settings.node,
-            members,
+            superseded: SetOnce::new(),
             store,
             peers,
             gate,
@@ -124,14 +123,14 @@ impl Node {
     }
 }
 
-fn members(settings: &Settings) -> anyhow::Result<BTreeSet<NodeName>> {
+fn check_members(settings: &Settings) -> anyhow::Result<()> {
     let mut members = BTreeSet::new();
     for (name, _) in &settings.peers {
         ensure!(members.insert(name.clone()), "`members` lists {name} twice");
     }
     let node = &settings.node;
     ensure!(members.contains(node), "`members` must include {node}");
-    Ok(members)
+    Ok(())
 }
 
 fn config(snapshot_entries: u64) -> anyhow::Result<Config> {

@@ -169,7 +169,7 @@ impl Node {
     }
 
     pub async fn transfer(&self, to: &NodeName) -> Result<(), RaftError> {
-        if !self.members.contains(to) {
+        if !self.peers.listed().contains(to) {
             return Err(RaftError::NotAMember { node: to.clone() });
         }
         let Confirmed { leader, .. } = self.catch_up().await?;

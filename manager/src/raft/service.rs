@@ -5,7 +5,7 @@ use super::leadership::Heard;
 use super::node::Node;
 use super::types::{LogId, Member, Proposal, Types, Vote};
 use super::wire::{FORMAT, Wire, required};
-use openraft::raft::{AppendEntriesRequest, AppendEntriesResponse};
+use openraft::raft::{AppendEntriesRequest, AppendEntriesResponse, TransferLeaderRequest};
 use scheelite_proto::grpc::pb;
 use tokio::time::Instant;
 use tonic::{Request, Response, Status};
@@ -73,6 +73,7 @@ impl pb::raft_server::Raft for Node {
         self.understand(request.get_ref().format)?;
         let request = AppendEntriesRequest::unpack(request.into_inner())?;
         self.gate.admit().await?;
+        self.admit_era(&request.vote)?;
         let leader = request.vote.clone();
         let response = self.accept(request).await?;
         if !matches!(response, AppendEntriesResponse::HigherVote(_)) {
@@ -85,6 +86,7 @@ impl pb::raft_server::Raft for Node {
         self.understand(request.get_ref().format)?;
         let request = Wire::unpack(request.into_inner())?;
         self.gate.admit_candidate(&request).await?;
+        self.admit_era(&request.vote)?;
         let response = self.core.vote(request).await.map_err(unavailable)?;
         Ok(Response::new(response.pack()))
     }
@@ -93,6 +95,7 @@ impl pb::raft_server::Raft for Node {
         self.understand(request.get_ref().format)?;
         let request = Wire::unpack(request.into_inner())?;
         self.gate.admit_candidate(&request).await?;
+        self.admit_era(&request.vote)?;
         let response = self.core.pre_vote(request).await.map_err(unavailable)?;
         Ok(Response::new(response.pack()))
     }
@@ -103,14 +106,16 @@ impl pb::raft_server::Raft for Node {
         let vote = required(request.vote, "vote")?;
         let snapshot = required(request.snapshot, "snapshot")?;
         self.gate.admit().await?;
+        self.admit_era(&vote)?;
         let response = self.core.install_full_snapshot(vote, snapshot).await;
         Ok(Response::new(response.map_err(unavailable)?.vote.pack()))
     }
 
     async fn hand_over(&self, request: Request<pb::RaftHandOverRequest>) -> Answer<pb::Empty> {
         self.understand(request.get_ref().format)?;
-        let request = Wire::unpack(request.into_inner())?;
+        let request = TransferLeaderRequest::unpack(request.into_inner())?;
         self.gate.admit().await?;
+        self.admit_era(request.from_leader())?;
         let response = self.core.handle_transfer_leader(request).await;
         (response.map_err(unavailable)?)
             .map_err(|refusal| Status::failed_precondition(refusal.to_string()))?;

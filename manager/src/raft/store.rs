@@ -35,7 +35,7 @@ pub struct Contents {
 }
 
 impl Contents {
-    fn last(&self) -> Option<LogId> {
+    pub fn last(&self) -> Option<LogId> {
         let last = self.entries.last_key_value();
         last.map(|(_, entry)| entry.log_id).or(self.purged)
     }

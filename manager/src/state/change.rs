@@ -3,10 +3,10 @@
 //! A change names the revision that it was decided on and commits only if that is still the state.
 //! So the policy, the generation and the grant that a decision saw are checked when it commits.
 
-use super::{Availability, Step, Task};
+use super::{Availability, Restart, Step, Task};
 use scheelite_proto::{
     AgentId, BinlogPosition, Designation, DiskState, Errant, Link, NodeName, Policy, Revision,
-    Terms, Timestamp,
+    Terms, Timestamp, Vote,
 };
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +42,16 @@ pub enum Action {
         node: NodeName,
         agent: AgentId,
     },
+    /// Lists a new member, with no vote, and begins the operation that gives it one.
+    Enlist(Founder),
+    SetVote {
+        node: NodeName,
+        vote: Vote,
+    },
+    Dismiss(NodeName),
+    /// It alone commits whatever the revision, since it may follow entries that nobody has applied yet.
+    Restart(Restart),
+    SetAsynchronous(bool),
     SetPolicy(Policy),
     Maintain(Terms),
     Designate {

@@ -1,7 +1,9 @@
 //! One member, as Raft records it.
 
+use super::Founder;
 use scheelite_proto::{
     Admission, DatasourceState, Designation, DiskState, Errant, Generation, NodeName, Timestamp,
+    Vote,
 };
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +12,7 @@ pub struct Member {
     pub name: NodeName,
     pub witness: bool,
     pub admission: Admission,
+    pub vote: Vote,
     pub availability: Availability,
     pub since: Timestamp,
     pub replicator_online: bool,
@@ -70,6 +73,30 @@ impl Availability {
 }
 
 impl Member {
+    /// A founder's empty log is a whole one. A later member's is not, and it has no vote yet.
+    pub(super) fn new(who: Founder, founding: bool, now: Timestamp) -> Self {
+        let agent = who.agent;
+        Self {
+            name: who.name,
+            witness: who.witness,
+            admission: Admission { agent, founding },
+            vote: if founding { Vote::Full } else { Vote::Without },
+            availability: Availability::Online,
+            since: now,
+            replicator_online: true,
+            restarts: 0,
+            led: None,
+            left_unprotected: false,
+            obstacle: None,
+            errant: None,
+            accepted: None,
+            archive: false,
+            standby: false,
+            noticed: None,
+            disk: DiskState::Ok,
+        }
+    }
+
     pub fn shunned(&self) -> bool {
         matches!(self.availability, Availability::Shunned(_))
     }

@@ -21,6 +21,11 @@ pub enum Task {
         /// Nobody asked, so it goes on only under AUTOMATIC.
         automatic: bool,
     },
+    /// Its journal is the member's vote.
+    Membership {
+        node: NodeName,
+        joins: bool,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +48,8 @@ pub enum Purpose {
     Failover,
     /// Appoints the recorded primary again, after a promotion that did not finish.
     Reinstate,
+    /// Goes on from whatever the one member that still votes has.
+    Restart,
 }
 
 /// In their order. The commit point lies between `Seal` and `Apply`.
@@ -59,7 +66,7 @@ pub enum Step {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finished {
     pub id: OperationId,
-    /// None for a recovery.
+    /// None unless it was a promotion.
     pub purpose: Option<Purpose>,
     pub success: bool,
     pub summary: String,
@@ -70,7 +77,7 @@ impl Promotion {
         let step = match purpose {
             Purpose::Start => Step::Apply,
             Purpose::Switch => Step::CatchUp,
-            Purpose::Failover | Purpose::Reinstate => Step::Seal,
+            Purpose::Failover | Purpose::Reinstate | Purpose::Restart => Step::Seal,
         };
         Self {
             purpose,
@@ -86,8 +93,10 @@ impl Promotion {
 impl Task {
     /// What is being done just now.
     pub fn activity(&self) -> String {
-        let Self::Promotion(Promotion { from, to, step, .. }) = self else {
-            return "bringing them back into service".into();
+        let Promotion { from, to, step, .. } = match self {
+            Self::Promotion(promotion) => promotion,
+            Self::Recovery { .. } => return "bringing them back into service".into(),
+            Self::Membership { .. } => return "moving to the new majority".into(),
         };
         match step {
             Step::CatchUp => format!("waiting for {to} to catch up"),
@@ -106,6 +115,8 @@ impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Recovery { nodes, .. } => write!(f, "recovery of {}", list_names(nodes)),
+            Self::Membership { node, joins: true } => write!(f, "addition of {node}"),
+            Self::Membership { node, joins: false } => write!(f, "removal of {node}"),
             Self::Promotion(Promotion {
                 purpose,
                 from,
@@ -118,6 +129,7 @@ impl fmt::Display for Task {
                 Purpose::Switch => write!(f, "switch from {from} to {to}"),
                 Purpose::Failover => write!(f, "failover from {from} to {to}"),
                 Purpose::Reinstate => write!(f, "reinstatement of {to}"),
+                Purpose::Restart => write!(f, "forced restart on {to}"),
             },
         }
     }

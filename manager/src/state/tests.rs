@@ -1,7 +1,7 @@
 use super::transition::EVENTS_KEPT;
 use super::*;
 use crate::raft::Machine;
-use scheelite_proto::Timestamp;
+use scheelite_proto::{Link, Quorum, Timestamp};
 
 /// Stored Raft entries of format 1, one a line, with every kind of action among them.
 const ENTRIES: &str = include_str!("format_1_entries.jsonl");
@@ -33,12 +33,8 @@ fn stored_entries_still_lead_to_the_stored_snapshot() {
         events: VecDeque::new(),
         ..replay(usize::MAX)
     };
-    assert_eq!(
-        state,
-        serde_json::from_str(SNAPSHOT).unwrap(),
-        "{}",
-        serde_json::to_string(&state).unwrap()
-    );
+    let now = serde_json::to_string(&state).unwrap();
+    assert_eq!(state, serde_json::from_str(SNAPSHOT).expect(&now), "{now}");
 }
 
 #[test]
@@ -66,4 +62,52 @@ fn the_audit_log_keeps_the_newest_events_and_cuts_long_texts() {
         (EVENTS_KEPT, 6)
     );
     assert_eq!(state.events[0].text.len(), 1000);
+}
+
+fn commit(state: &mut State, action: Action) {
+    let change = Change {
+        based_on: state.revision,
+        actor: "a".into(),
+        time: Timestamp(0),
+        step: false,
+        proposal: action.saying(""),
+    };
+    state.apply(change).unwrap();
+}
+
+#[test]
+fn a_failover_ends_a_change_of_members_and_needs_only_the_old_majority() {
+    let mut state = replay_through("both majorities");
+    let Quorum([old, new]) = state.directive().quorum();
+    assert_eq!((old.len(), new.len()), (3, 4));
+    let failover = Promotion::new(Purpose::Failover, &old[1], &old[0]);
+    commit(&mut state, Action::Begin(Task::Promotion(failover)));
+    assert_eq!(state.directive().quorum(), Quorum([old.clone(), old]));
+}
+
+#[test]
+fn a_restart_from_a_log_that_ends_in_an_earlier_reign_drops_the_later_ones() {
+    let mut state = replay_through("forced restart");
+    let last = Link {
+        seqno: scheelite_proto::Seqno(5),
+        generation: Generation(1),
+        source: "db1".parse().unwrap(),
+        position: "mysql-bin.000001:700".parse().unwrap(),
+    };
+    commit(
+        &mut state,
+        Action::Appoint {
+            last: Some(last.clone()),
+        },
+    );
+    assert_eq!(state.history.reigns.len(), 2);
+    assert_eq!(state.history.link_before(last.seqno.next()), Some(last));
+    assert!(
+        state
+            .members
+            .iter()
+            .chain(&state.departed)
+            .all(|it| it.led.is_none())
+    );
+    assert_eq!(state.unprotected.unwrap().reason, ALONE);
 }

@@ -7,8 +7,8 @@ use super::{
 };
 use crate::raft::Machine;
 use scheelite_proto::{
-    Admission, AgentId, BinlogPosition, Designation, DiskState, Event, Generation, Link, NodeName,
-    Policy, Reign, Seqno, Terms, Timestamp, Window,
+    Admission, AgentId, BinlogPosition, Designation, Event, Generation, Link, NodeName, Policy,
+    Reign, Seqno, Terms, Timestamp, Window,
 };
 
 pub const EVENTS_KEPT: usize = 2000;
@@ -19,14 +19,15 @@ impl Machine for State {
     type Outcome = Result<(), Conflict>;
 
     fn apply(&mut self, change: Change) -> Self::Outcome {
-        if change.based_on != self.revision {
+        let forced = matches!(change.proposal.action, Action::Restart(_));
+        if change.based_on != self.revision && !forced {
             return Err(Conflict);
         }
         self.revision = self.revision.next();
         self.act(&change);
         let begins = matches!(
             change.proposal.action,
-            Action::Begin(_) | Action::Found { .. }
+            Action::Begin(_) | Action::Found { .. } | Action::Enlist(_) | Action::Restart(_)
         );
         self.events.push_back(Event {
             number: self.revision.0,
@@ -48,6 +49,11 @@ impl State {
         match change.proposal.action.clone() {
             Action::Found { members, primary } => self.found(members, &primary, change),
             Action::Admit { node, agent } => self.admit(&node, agent),
+            Action::Enlist(newcomer) => self.enlist(newcomer, change),
+            Action::SetVote { node, vote } => self.edit(&node, |member| member.vote = vote),
+            Action::Dismiss(node) => self.dismiss(&node),
+            Action::Restart(restart) => self.restart(restart, change),
+            Action::SetAsynchronous(on) => self.set_asynchronous(on),
             Action::SetPolicy(Policy::Maintenance) => self.maintain(Terms::default(), change),
             Action::SetPolicy(policy) => (self.policy, self.maintenance) = (policy, None),
             Action::Maintain(terms) => self.maintain(terms, change),
@@ -98,7 +104,7 @@ impl State {
         }
     }
 
-    fn edit(&mut self, node: &NodeName, edit: impl FnOnce(&mut Member)) {
+    pub(super) fn edit(&mut self, node: &NodeName, edit: impl FnOnce(&mut Member)) {
         if let Some(member) = self.members.iter_mut().find(|member| member.name == *node) {
             edit(member);
         }
@@ -120,32 +126,12 @@ impl State {
     fn promotion_mut(&mut self) -> Option<&mut Promotion> {
         match &mut self.operation.as_mut()?.task {
             Task::Promotion(promotion) => Some(promotion),
-            Task::Recovery { .. } => None,
+            Task::Recovery { .. } | Task::Membership { .. } => None,
         }
     }
 
     fn found(&mut self, founders: Vec<Founder>, primary: &NodeName, change: &Change) {
-        let member = |founder: Founder| Member {
-            name: founder.name,
-            witness: founder.witness,
-            admission: Admission {
-                agent: founder.agent,
-                founding: true,
-            },
-            availability: Availability::Online,
-            since: change.time,
-            replicator_online: true,
-            restarts: 0,
-            led: None,
-            left_unprotected: false,
-            obstacle: None,
-            errant: None,
-            accepted: None,
-            archive: false,
-            standby: false,
-            noticed: None,
-            disk: DiskState::Ok,
-        };
+        let member = |founder| Member::new(founder, true, change.time);
         self.members = founders.into_iter().map(member).collect();
         self.generation = Generation(1);
         self.open_reign(primary, Seqno(0));
@@ -168,7 +154,7 @@ impl State {
         }
     }
 
-    fn grant(&mut self, reason: String, releases_commits: bool) {
+    pub(super) fn grant(&mut self, reason: String, releases_commits: bool) {
         self.last_grant = self.last_grant.next();
         self.unprotected = Some(Unprotected {
             grant: self.last_grant,
@@ -177,7 +163,7 @@ impl State {
         });
     }
 
-    fn begin(&mut self, task: Task, change: &Change) {
+    pub(super) fn begin(&mut self, task: Task, change: &Change) {
         if let Some(running) = &self.operation {
             self.finish(false, format!("the {} gave way to a {task}", running.task));
         }
@@ -222,6 +208,9 @@ impl State {
         else {
             return;
         };
+        if purpose == Purpose::Restart {
+            self.forget_reigns_after(&to, last.as_ref());
+        }
         let Some(ending) = self.history.reigns.last_mut() else {
             return;
         };
@@ -235,6 +224,7 @@ impl State {
             return;
         }
         let unprotected = self.unprotected.take().is_some();
+        self.declare_exposure();
         self.edit(&to, |member| {
             member.standby = false;
             member.set_availability(Availability::Online, now)
@@ -279,6 +269,7 @@ impl State {
         let Some(Operation { id, .. }) = self.operation.take() else {
             return;
         };
+        self.abandon_change_of_members();
         self.finished.push_back(Finished {
             id,
             purpose,

@@ -23,6 +23,8 @@ pub enum Sabotage {
     NoGrant,
     /// It keeps records that the history excludes.
     NoCut,
+    /// It confirms a change of members without committing anything.
+    NoJointMajority,
 }
 
 /// Messages of one stream keep their order. Calls overtake each other.

@@ -12,7 +12,7 @@ const STORM: Millis = 7000;
 type Fault = fn(&mut World, Host, Millis);
 
 /// Each with its weight.
-const FAULTS: [(u32, &str, Fault); 17] = [
+const FAULTS: [(u32, &str, Fault); 19] = [
     (3, "server crashes", World::crash_server),
     (2, "agent crashes", World::crash_agent),
     (
@@ -33,6 +33,8 @@ const FAULTS: [(u32, &str, Fault); 17] = [
     (1, "leader changes", |world, host, _| world.elect(host)),
     (1, "wall-clock jumps", World::jump_clock),
     (8, "operators' commands", World::meddle),
+    (6, "changes of membership", World::regroup),
+    (3, "removals behind a partition", World::remove_followers),
     (
         4,
         "maintenance of the primary's replicator",
@@ -185,12 +187,11 @@ impl World {
 
     /// The promise covers the loss of a minority.
     pub fn can_spare_log(&self, host: Host) -> bool {
-        let members = self.nodes.iter().zip(&self.state.members);
-        let whole = members.filter(|(node, member)| {
-            let admitted = member.admission.agent == node.store.fence.agent;
+        self.state.directive().quorum().is_met(|name| {
+            let (node, member) = (&self.nodes[self.env.host(name)], self.state.member(name));
+            let admitted = member.is_some_and(|it| it.admission.agent == node.store.fence.agent);
             node.host != host && admitted && node.standing() == Standing::Whole
-        });
-        whole.count() >= self.state.majority()
+        })
     }
 
     pub fn lose_log(&mut self, host: Host, length: Millis) {
@@ -235,6 +236,22 @@ impl World {
         let cut =
             |from, to| inside(from) != inside(to) && ![Some(from), Some(to)].contains(&bridge);
         self.each_wire(cut, |wire| &mut wire.cut_until, length);
+    }
+
+    /// Two replicas miss a commit, and then the hosts that have it are removed.
+    fn remove_followers(&mut self, host: Host, length: Millis) {
+        let (primary, hosts) = (self.primary(), self.nodes.len());
+        let others = (0..hosts)
+            .map(|it| (it + host) % hosts)
+            .filter(|it| *it != primary);
+        let others: Vec<_> = others.collect();
+        let (lagging, leaving) = others.split_at(2);
+        let cut = |from, to| from == primary && lagging.contains(&to);
+        self.each_wire(cut, |wire| &mut wire.cut_until, length);
+        self.write();
+        for (delay, &host) in (100..length).step_by(600).zip(leaving) {
+            self.env.after(delay, move |world| world.regroup(host, 0));
+        }
     }
 
     fn cut_one_way(&mut self, host: Host, length: Millis) {

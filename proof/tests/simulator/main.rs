@@ -26,7 +26,7 @@ use std::ops::Range;
 const SEEDS: Range<u64> = 0..2000;
 
 /// The usual seeds would prove little if they missed any of these.
-const MUST_HAPPEN: [&str; 15] = [
+const MUST_HAPPEN: [&str; 17] = [
     "commits acknowledged while protected",
     "commits acknowledged while UNPROTECTED",
     "failovers",
@@ -42,6 +42,8 @@ const MUST_HAPPEN: [&str; 15] = [
     "grants",
     "returns to protection",
     "stalls under strict",
+    "members added",
+    "members removed",
 ];
 
 fn chosen_seeds() -> Option<Range<u64>> {
@@ -118,6 +120,13 @@ fn acknowledging_early_allows_two_writers() {
 fn letting_commits_go_without_a_grant_is_caught() {
     assert_caught(Sabotage::NoGrant, |it| {
         matches!(it, Violation::Unannounced(_))
+    });
+}
+
+#[test]
+fn changing_the_members_without_both_majorities_loses_a_commit() {
+    assert_caught(Sabotage::NoJointMajority, |it| {
+        matches!(it, Violation::Lost(_))
     });
 }
 

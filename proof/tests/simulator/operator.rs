@@ -3,9 +3,9 @@
 use crate::env::{Host, Millis};
 use crate::world::World;
 use scheelite_manager::internals::command::{self, Objection, Plan};
-use scheelite_manager::internals::{Author, Situation, maintenance};
+use scheelite_manager::internals::{Author, Situation, maintenance, membership};
 use scheelite_proto::{
-    DatasourceAction, DatasourceState, Policy, ReplicatorAction, Standing, Terms,
+    DatasourceAction, DatasourceState, Policy, ReplicatorAction, Standing, Terms, Vote,
 };
 
 /// A log that was refilled may begin after the end of another's.
@@ -40,6 +40,20 @@ impl World {
         });
     }
 
+    /// Removes or adds one host after another, for `length`. Two voters always stay.
+    pub fn regroup(&mut self, host: Host, length: Millis) {
+        let node = self.env.names[host].clone();
+        self.command(|now| match now.state.votes(&node) {
+            true if now.state.voters().count() > 2 => membership::remove(now, &node),
+            _ => membership::add(now, &node),
+        });
+        let (next, pause) = (self.any_host(), self.env.rng.u64(50..600));
+        if let Some(left) = length.checked_sub(pause) {
+            self.env
+                .after(pause, move |world| world.regroup(next, left));
+        }
+    }
+
     /// When the time is up, AUTOMATIC puts the replicator online again.
     pub fn service_primary(&mut self, _: Host, length: Millis) {
         let terms = Terms {
@@ -60,7 +74,11 @@ impl World {
         if state.policy == Policy::Manual {
             return self.command(|now| Ok(maintenance::set_policy(now, Policy::Automatic)));
         }
-        for (host, member) in state.members.iter().enumerate() {
+        for (host, name) in self.env.names.clone().iter().enumerate() {
+            let Some(member) = state.member(name) else {
+                self.command(|now| membership::add(now, name));
+                continue;
+            };
             let fault = self.nodes[host].agent.fault.as_ref();
             let cause = member.availability.cause();
             if fault.is_some_and(|fault| fault.contains(LEFT_BEHIND)) && self.can_spare_log(host) {
@@ -100,12 +118,15 @@ impl World {
     /// Nothing is left for the managers or the operator to do.
     pub fn healthy(&self) -> bool {
         let state = &self.state;
-        let mut members = state.members.iter().zip(&self.nodes);
+        let node = |name| &self.nodes[self.env.host(name)];
+        let mut members = state.members.iter().map(|it| (it, node(&it.name)));
         state.operation.is_none()
             && state.unprotected.is_none()
             && state.policy == Policy::Automatic
+            && state.members.len() == self.nodes.len()
             && members.all(|(member, node)| {
                 member.availability.state() == DatasourceState::Online
+                    && member.vote == Vote::Full
                     && !state.must_rejoin(member)
                     && node.standing() == Standing::Whole
                     && node.agent.fault.is_none()

@@ -7,7 +7,7 @@ use scheelite_config::Durability;
 use scheelite_manager::internals::{
     Action, Author, Change, Conflict, Machine, Proposal, Purpose, State,
 };
-use scheelite_proto::{Revision, majority};
+use scheelite_proto::{Revision, Vote, majority};
 use std::sync::Arc;
 use tokio::sync::oneshot;
 
@@ -19,8 +19,10 @@ impl World {
 
     fn has_majority(&self, host: Host) -> bool {
         let hears = |it: &Host| self.managers[*it].running && self.env.connected(host, *it);
-        let all = self.managers.len();
-        self.managers[host].running && (0..all).filter(hears).count() >= majority(all)
+        let votes = |it: &Host| !self.state.founded() || self.state.votes(&self.env.names[*it]);
+        let voters = (0..self.managers.len()).filter(votes);
+        let heard = voters.clone().filter(hears).count();
+        self.managers[host].running && votes(&host) && heard >= majority(voters.count())
     }
 
     pub fn elect(&mut self, host: Host) {
@@ -134,6 +136,10 @@ fn milestone(action: &Action, state: &State) -> Option<&'static str> {
         Action::Protect => "returns to protection",
         Action::SetStalled(true) => "stalls under strict",
         Action::Admit { .. } => "new disks admitted",
+        Action::SetVote {
+            vote: Vote::Full, ..
+        } => "members added",
+        Action::Dismiss(_) => "members removed",
         _ => return None,
     })
 }

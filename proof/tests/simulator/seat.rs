@@ -11,6 +11,7 @@ use scheelite_manager::internals::{
 };
 use scheelite_proto::grpc::{FromWire, IntoWire, pb};
 use scheelite_proto::{Directive, Grant, Incarnation, NodeName, Seqno};
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use tokio::sync::{Notify, oneshot};
 use tonic::{Response, Status};
@@ -128,6 +129,11 @@ impl Seat for Leader {
             world.ask_raft(self.host, reply, move |world| world.elect(to));
         }))
     }
+
+    /// The simulated Raft's voters are the state's at all times.
+    fn until_voters(&self, _: BTreeSet<NodeName>) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
 }
 
 pub struct Client {
@@ -236,6 +242,13 @@ impl Commands for Client {
         let mut marks = Default::default();
         self.call(request.directive, move |node, env| {
             empty(node.protect(Grant(request.grant), &mut marks, env))
+        })
+    }
+
+    fn confirm_members(&mut self, directive: pb::Directive) -> Reply<'_, pb::Empty> {
+        let mut mark = Mark::default();
+        self.call(Some(directive), move |node, env| {
+            empty(node.confirm_members(&mut mark, env))
         })
     }
 

@@ -32,12 +32,12 @@ structs! {
     AgentReport {
         agent, revision, sealed, given_up, standing, replicator, log_fault, apply_fault,
         first_stored, last_stored, committed, applied, latency_millis, upstream, followers, server,
-        stopping, uptime_millis, errant, warnings, backlog_millis, notice, disk
+        stopping, uptime_millis, errant, warnings, backlog_millis, notice, disk, released, clock
     }
     CommandRequest { command, actor, force, confirmed }
-    Directive { revision, generation, history, policy, members, grant, writes_allowed }
+    Directive { revision, generation, history, policy, members, grant, writes_allowed, leased }
     DiskTrouble { state, text }
-    Duty { node, admission, replicator_online, restarts, led, accepted }
+    Duty { node, admission, replicator_online, restarts, led, accepted, vote }
     Errant { id, text }
     Event { number, time, actor, operation, alarm, text }
     Failure { kind, message }
@@ -79,4 +79,5 @@ enums! {
     Role { Primary, Replica, Witness }
     ServerState { Unknown, Online, Stopped, Refusing, Saturated, Unresponsive, Hung }
     Standing { Unadmitted, Refilling, Whole }
+    Vote { Full, Without, Gaining, Losing }
 }

@@ -5,6 +5,7 @@ use crate::escapes;
 use crate::extract::Lead;
 use crate::protocol::stance::ServerDuty;
 use crate::server::{self, dialect};
+use crate::store::Vault;
 use crate::trouble::{Result, Trouble};
 use mysql_async::prelude::Queryable;
 use scheelite_proto::{Generation, Grant, Incarnation, Seqno};
@@ -37,6 +38,7 @@ pub async fn open(agent: &Agent, generation: Generation, incarnation: Incarnatio
         committed = heartbeat => committed?,
     }
 
+    agent.lease.until_held(agent).await?;
     let mut admin = server.admin().await?;
     // This session is with the server that the probe sees, or it has been cut off.
     let facts = server.refresh().await?;
@@ -98,7 +100,7 @@ pub async fn heartbeat(agent: &Agent, generation: Generation) -> Result<Option<S
 /// When this returns, every commit that a client saw succeed is on a majority of logs.
 pub async fn protect(agent: &Agent, generation: Generation, grant: Grant) -> Result<()> {
     let server = agent.server()?;
-    while agent.fence().grant().is_some() {
+    while agent.fence().lets_commits_go() {
         let began = Instant::now();
         commit_heartbeat(agent, generation, "PROTECT").await?;
         if began.elapsed() < NEARLY_CAUGHT_UP {
@@ -121,6 +123,38 @@ pub async fn protect(agent: &Agent, generation: Generation, grant: Grant) -> Res
     commit_heartbeat(agent, generation, "PROTECT").await?;
     escapes::settle(agent, server, generation, &server.refresh().await?).await;
     Ok(())
+}
+
+/// When this returns, all that is committed is on both the old and the new majority.
+pub async fn confirm_members(agent: &Agent, generation: Generation) -> Result<()> {
+    lead(agent, generation).await?.follow_members(agent);
+    commit_heartbeat(agent, generation, "MEMBERS").await
+}
+
+/// For an operator who cannot reach a majority. It lasts until `protect`, or the next seal.
+pub async fn release(agent: &Agent, generation: Generation) -> Result<()> {
+    let server = agent.server()?;
+    may_open(agent)?;
+    let report = server.refresh().await?.report;
+    if !report.writable && !agent.lease.has_closed(report.incarnation) {
+        return Err(Trouble::lasting(
+            "its server is read-only, and only a majority of managers opens one; \
+             bring them back, or see `help recover master using`",
+        ));
+    }
+    let note = move |vault: &mut Vault| vault.set_released(Some(generation));
+    agent.store.run(note).await?;
+    agent.raise(format!(
+        "an operator released the commits of {} while the managers had no majority",
+        agent.name
+    ));
+    if !report.writable {
+        open(agent, generation, report.incarnation).await?;
+    }
+    server
+        .wait_for(|facts| !facts.report.semi_sync)
+        .await
+        .map(drop)
 }
 
 async fn commit_heartbeat(agent: &Agent, generation: Generation, name: &str) -> Result<()> {

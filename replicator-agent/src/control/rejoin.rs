@@ -15,6 +15,37 @@ const WAY_OUT: &str = "restore its database from a recent backup of a replica, t
 
 /// `unprotected` tells that the service was so when this node's reign ended.
 pub async fn rejoin(agent: &Agent, unprotected: bool) -> Result<RejoinAnswer> {
+    let released = agent.fence().released.is_some();
+    let answer = become_replica(agent, unprotected || released).await?;
+    if answer.obstacle.is_none() && !matches!(agent.stance().server, ServerDuty::Primary { .. }) {
+        leave_torn_binlog(agent).await?;
+        agent.store.run(|vault| vault.set_released(None)).await?;
+    }
+    Ok(answer)
+}
+
+/// A session that is killed while it waits for room on the binlog's disk leaves half a transaction
+/// there, and MariaDB then counts bytes that the file lacks. Nothing written after them could be read.
+async fn leave_torn_binlog(agent: &Agent) -> Result<()> {
+    let mut conn = agent.server()?.connect().await?;
+    let end = binlog_end(&mut conn).await?;
+    let file = agent
+        .server_files()
+        .await?
+        .binlog_dir
+        .join(end.file.to_string());
+    if tokio::fs::metadata(file)
+        .await
+        .is_ok_and(|file| file.len() < end.offset)
+    {
+        tracing::warn!(%end, "the binlog ends in a write that failed; beginning a new file");
+        conn.query_drop("FLUSH LOCAL BINARY LOGS").await?;
+        errant::watch_from(agent, binlog_end(&mut conn).await?).await?;
+    }
+    Ok(())
+}
+
+async fn become_replica(agent: &Agent, unprotected: bool) -> Result<RejoinAnswer> {
     let server = agent.server()?;
     server.refresh().await?;
     server

@@ -126,7 +126,7 @@ async fn acknowledge(
     );
     loop {
         // With semi-sync off the server reads no acknowledgements, and they would fill the socket.
-        let wanted = fence.borrow_and_update().grant().is_none()
+        let wanted = !fence.borrow_and_update().lets_commits_go()
             | facts.borrow_and_update().report.semi_sync;
         let position =
             acknowledgeable(tally.borrow_and_update().confirmed(), lead.generation).cloned();

@@ -4,7 +4,7 @@ use super::RETRY_PAUSE;
 use crate::agent::Agent;
 use crate::protocol::commit::Tally;
 use crate::trouble::{Result, Trouble};
-use scheelite_proto::{BinlogPosition, Generation, Link, NodeName, Seqno};
+use scheelite_proto::{BinlogPosition, Generation, Link, NodeName, Quorum, Seqno};
 use std::sync::Arc;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -30,10 +30,10 @@ impl<F: FnMut()> Drop for OnDrop<F> {
 }
 
 impl Lead {
-    pub(super) fn new(generation: Generation, members: usize) -> Self {
+    pub(super) fn new(generation: Generation, quorum: Quorum) -> Self {
         Self {
             generation,
-            tally: watch::Sender::new(Tally::new(members)),
+            tally: watch::Sender::new(Tally::new(quorum)),
             followers: watch::Sender::default(),
             extracted: watch::Sender::default(),
             ended: CancellationToken::new(),
@@ -93,6 +93,15 @@ impl Lead {
             let before = tally.confirmed().map(|link| link.seqno);
             tally.record(node, last);
             tally.confirmed().map(|link| link.seqno) != before
+        });
+    }
+
+    /// From here on, commits need the majorities of the agent's newest directive.
+    pub fn follow_members(&self, agent: &Agent) {
+        // Read under the lock, so that of two callers the later has the newer directive.
+        self.tally.send_if_modified(|tally| {
+            let quorum = agent.fence().directive.quorum();
+            std::mem::replace(&mut tally.quorum, quorum) != tally.quorum
         });
     }
 

@@ -1,20 +1,20 @@
 //! What is committed, and how much of that the server may be told.
 
-use scheelite_proto::{BinlogPosition, Generation, Link, NodeName, majority};
+use scheelite_proto::{BinlogPosition, Generation, Link, NodeName, Quorum};
 use std::collections::BTreeMap;
 
 /// What each log has reported stored to the primary of one generation. It starts empty, so all that
 /// it confirms has been confirmed since this agent started.
 #[derive(Debug)]
 pub struct Tally {
-    members: usize,
+    pub quorum: Quorum,
     stored: BTreeMap<NodeName, Link>,
 }
 
 impl Tally {
-    pub fn new(members: usize) -> Self {
+    pub fn new(quorum: Quorum) -> Self {
         Self {
-            members,
+            quorum,
             stored: BTreeMap::new(),
         }
     }
@@ -26,9 +26,15 @@ impl Tally {
 
     /// The newest record that a majority has stored.
     pub fn confirmed(&self) -> Option<&Link> {
-        let mut ends: Vec<_> = self.stored.values().collect();
-        ends.sort_unstable_by_key(|link| std::cmp::Reverse(link.seqno));
-        ends.get(majority(self.members) - 1).copied()
+        let confirmed = |end: &&Link| {
+            let has_it = |node: &_| {
+                self.stored
+                    .get(node)
+                    .is_some_and(|it| it.seqno >= end.seqno)
+            };
+            self.quorum.is_met(has_it)
+        };
+        (self.stored.values().filter(confirmed)).max_by_key(|end| end.seqno)
     }
 }
 
@@ -64,8 +70,17 @@ mod tests {
     use super::*;
     use crate::protocol::fixtures::*;
 
+    fn tally(sizes: [usize; 2]) -> Tally {
+        let group = |size| (0..size).map(|index| node(&format!("db{index}"))).collect();
+        Tally::new(Quorum(sizes.map(group)))
+    }
+
     fn confirmed(members: usize, stored: &[u64]) -> Option<u64> {
-        let mut tally = Tally::new(members);
+        confirmed_by([members; 2], stored)
+    }
+
+    fn confirmed_by(sizes: [usize; 2], stored: &[u64]) -> Option<u64> {
+        let mut tally = tally(sizes);
         for (index, seqno) in stored.iter().enumerate() {
             tally.record(&node(&format!("db{index}")), link(3, *seqno));
         }
@@ -83,8 +98,16 @@ mod tests {
     }
 
     #[test]
+    fn a_change_of_members_takes_both_majorities_and_a_log_with_no_vote_is_none() {
+        assert_eq!(confirmed_by([3, 4], &[20, 19, 11, 12]), Some(12));
+        assert_eq!(confirmed_by([3, 2], &[20, 11, 19]), Some(11));
+        assert_eq!(confirmed_by([2, 3], &[20, 11, 19]), Some(11));
+        assert_eq!(confirmed(3, &[20, 11, 11, 19, 19]), Some(11));
+    }
+
+    #[test]
     fn one_log_counts_once() {
-        let mut tally = Tally::new(3);
+        let mut tally = tally([3; 2]);
         tally.record(&node("db2"), link(3, 11));
         tally.record(&node("db2"), link(3, 12));
         assert_eq!(tally.confirmed(), None);

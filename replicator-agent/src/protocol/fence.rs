@@ -10,6 +10,8 @@ pub struct Fence {
     /// The newest directive. Its generation is the seal.
     pub directive: Directive,
     pub given_up: Grant,
+    /// The generation in which an operator let commits go with no grant, until they are accounted for.
+    pub released: Option<Generation>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -53,12 +55,15 @@ impl Fence {
             directive,
             agent: self.agent,
             given_up: self.given_up,
+            released: self.released,
         };
         let admitted = fence
             .admission(node)
             .filter(|_| self.admission(node).is_none());
         Some(Adoption {
-            binding: admitted.is_some() || fence.sealed() > self.sealed(),
+            binding: admitted.is_some()
+                || fence.sealed() > self.sealed()
+                || fence.directive.quorum() != self.directive.quorum(),
             replaces_lost_log: admitted.is_some_and(|admission| !admission.founding),
             fence,
         })
@@ -67,6 +72,14 @@ impl Fence {
     /// The grant that lets commits go unreplicated, unless it has been given up.
     pub fn grant(&self) -> Option<Grant> {
         self.directive.grant.filter(|grant| *grant > self.given_up)
+    }
+
+    pub fn is_released(&self) -> bool {
+        self.released == Some(self.sealed())
+    }
+
+    pub fn lets_commits_go(&self) -> bool {
+        self.grant().is_some() || self.is_released()
     }
 
     pub fn admission(&self, node: &NodeName) -> Option<Admission> {
@@ -95,7 +108,7 @@ mod tests {
         Fence {
             agent: AGENT,
             directive: directive(),
-            given_up: Grant(0),
+            ..Fence::default()
         }
     }
 
@@ -126,6 +139,25 @@ mod tests {
         assert_eq!(fence.grant(), Some(Grant(2)));
         fence.given_up = Grant(2);
         assert_eq!(fence.grant(), None);
+    }
+
+    #[test]
+    fn a_release_ends_with_its_generation() {
+        let released = Fence {
+            released: Some(Generation(3)),
+            ..fence()
+        };
+        assert!(released.lets_commits_go());
+        let seal = offer(21, 4).unwrap().fence.directive;
+        let sealed = released.adopt(&node("db2"), seal).unwrap().fence;
+        assert!(sealed.released.is_some() && !sealed.lets_commits_go());
+    }
+
+    #[test]
+    fn a_change_of_the_majority_must_be_saved() {
+        let mut changing = offer(21, 3).unwrap().fence.directive;
+        changing.members[0].vote = scheelite_proto::Vote::Losing;
+        assert!(fence().adopt(&node("db2"), changing).unwrap().binding);
     }
 
     #[test]

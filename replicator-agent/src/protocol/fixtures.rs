@@ -74,6 +74,7 @@ pub fn directive() -> Directive {
         restarts: 0,
         led: led.map(Generation),
         accepted: None,
+        vote: Vote::Full,
     };
     Directive {
         revision: Revision(20),
@@ -87,5 +88,6 @@ pub fn directive() -> Directive {
         ],
         grant: None,
         writes_allowed: true,
+        leased: false,
     }
 }

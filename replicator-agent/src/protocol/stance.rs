@@ -27,7 +27,7 @@ pub enum ServerDuty {
         commits_wait: bool,
         writes_allowed: bool,
     },
-    /// A primary that was sealed and has not rejoined: no commit may complete on it.
+    /// A primary that was sealed and has not rejoined, or no member at all: no commit may complete on it.
     Deposed,
     /// Under MAINTENANCE an operator may have made it writable on purpose.
     Replica { keep_read_only: bool },
@@ -36,7 +36,14 @@ pub enum ServerDuty {
 pub fn stance(fence: &Fence, node: &NodeName) -> Stance {
     let directive = &fence.directive;
     let Some(duty) = directive.duty(node) else {
-        return Stance::default();
+        let server = match fence.sealed() {
+            Generation(0) => ServerDuty::Untouched,
+            _ => ServerDuty::Deposed,
+        };
+        return Stance {
+            server,
+            ..Stance::default()
+        };
     };
     let admitted = fence.admission(node).is_some();
     let working = admitted && duty.replicator_online;
@@ -47,7 +54,7 @@ pub fn stance(fence: &Fence, node: &NodeName) -> Stance {
     let server = match job {
         // An agent that lost its state cannot know which grants it gave up.
         Some(LogJob::Lead(_)) => ServerDuty::Primary {
-            commits_wait: !admitted || fence.grant().is_none(),
+            commits_wait: !admitted || !fence.lets_commits_go(),
             writes_allowed: directive.writes_allowed,
         },
         _ if duty.led.is_some() => ServerDuty::Deposed,
@@ -74,7 +81,7 @@ mod tests {
         let mut fence = Fence {
             agent: AGENT,
             directive: directive(),
-            given_up: Grant(0),
+            ..Fence::default()
         };
         edit(&mut fence);
         stance(&fence, &node(name))

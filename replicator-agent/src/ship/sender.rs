@@ -60,8 +60,9 @@ async fn session(agent: &Agent, inbox: &mut Inbox, outbox: &Outbox) -> Result<In
         sealed,
     )
     .await?;
+    // A new member may have heard of its place before this agent has.
     if fence.directive.duty(&node).is_none() || node == agent.name {
-        return Err(Trouble::Lasting(format!(
+        return Err(Trouble::Passing(format!(
             "{node} is not another member of this service"
         )));
     }

@@ -91,7 +91,14 @@ impl Vault {
     }
 
     pub fn give_up(&mut self, grant: Grant) -> Result<()> {
-        self.update(|saved| saved.fence.given_up = saved.fence.given_up.max(grant))
+        self.update(|saved| {
+            saved.fence.given_up = saved.fence.given_up.max(grant);
+            saved.fence.released = None;
+        })
+    }
+
+    pub fn set_released(&mut self, generation: Option<Generation>) -> Result<()> {
+        self.update(|saved| saved.fence.released = generation)
     }
 
     pub fn remember(&mut self, files: ServerFiles) -> Result<()> {

@@ -168,6 +168,15 @@ impl Cluster {
         self.dir.join(node).join("scheelite.ini")
     }
 
+    /// Changes the configuration on every host, each file at one stroke.
+    pub fn reconfigure(&self, edit: impl Fn(&str) -> String) {
+        for file in self.status().nodes.into_iter().map(|node| node.config) {
+            let draft = file.with_extension("new");
+            fs::write(&draft, edit(&fs::read_to_string(&file).unwrap())).unwrap();
+            fs::rename(draft, file).unwrap();
+        }
+    }
+
     /// Signals these processes (`database`, `agent`, `manager`) of these nodes, all at once.
     pub fn signal(&self, nodes: &[&str], processes: &[&str], signal: Signal) {
         let mut pids = Vec::new();

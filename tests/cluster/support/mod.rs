@@ -1,6 +1,7 @@
 //! The harness: a [`Cluster`] to operate, a [`Ledger`] that writes to it, and ways to wait.
 
 mod applier;
+mod backup;
 mod cctrl;
 mod cluster;
 mod disk;

@@ -3,9 +3,8 @@
 use crate::raft::wire::FORMAT;
 use anyhow::{Context, bail, ensure};
 use atomic_write_file::AtomicWriteFile;
-use scheelite_proto::{NodeName, ServiceName, list_names};
+use scheelite_proto::{NodeName, ServiceName};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::path::Path;
@@ -18,7 +17,6 @@ pub const SNAPSHOT: &str = "snapshot";
 pub struct Identity {
     pub service: ServiceName,
     pub node: NodeName,
-    pub members: BTreeSet<NodeName>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -65,14 +63,6 @@ fn check(dir: &Path, stored: &[u8], ours: &Identity) -> anyhow::Result<()> {
         stored.service,
         ours.node,
         ours.service
-    );
-    ensure!(
-        stored.members == ours.members,
-        "`members` lists {}, but the Raft store in {} was formed by {}; \
-         the members cannot be changed, so restore `members`",
-        list_names(&ours.members),
-        dir.display(),
-        list_names(&stored.members)
     );
     Ok(())
 }

@@ -18,16 +18,15 @@ impl From<u64> for Member {
     }
 }
 
-fn identity(service: &str, node: &str, members: &[&str]) -> Identity {
+fn identity(service: &str, node: &str) -> Identity {
     Identity {
         service: service.parse().unwrap(),
         node: node.parse().unwrap(),
-        members: members.iter().map(|name| name.parse().unwrap()).collect(),
     }
 }
 
 fn db1() -> Identity {
-    identity("alpha", "db1", &["db1", "db2", "db3"])
+    identity("alpha", "db1")
 }
 
 fn open(dir: &TempDir) -> Store {
@@ -143,14 +142,9 @@ async fn a_directory_in_use_is_refused_by_name() {
 #[tokio::test]
 async fn a_foreign_store_is_refused_and_left_alone() {
     let dir = compacted().await;
-    let all = ["db1", "db2", "db3"];
     for (identity, expected) in [
-        (identity("beta", "db1", &all), "not to db1 of service beta"),
-        (identity("alpha", "db2", &all), "belongs to db1"),
-        (
-            identity("alpha", "db1", &all[..2]),
-            "`members` lists db1, db2,",
-        ),
+        (identity("beta", "db1"), "not to db1 of service beta"),
+        (identity("alpha", "db2"), "belongs to db1"),
     ] {
         let refusal = refusal(&dir, &identity);
         assert!(refusal.contains(expected), "{refusal}");

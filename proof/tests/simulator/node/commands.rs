@@ -205,6 +205,13 @@ impl Node {
         Ok(self.commit(proof, Server::heartbeat)?.map(drop))
     }
 
+    pub fn confirm_members(&mut self, mark: &mut Mark, env: &mut Env) -> Step<()> {
+        if env.sabotage == Some(Sabotage::NoJointMajority) {
+            return Ok(Some(()));
+        }
+        Ok(self.commit(mark, Server::heartbeat)?.map(drop))
+    }
+
     pub fn rejoin(&mut self, unprotected: bool, env: &mut Env) -> Step<RejoinAnswer> {
         let quiet = |it: &&mut Server| it.running && it.writable.is_none() && it.waiting.is_empty();
         let Some(server) = self.server.as_mut().filter(quiet) else {

@@ -51,6 +51,7 @@ impl Node {
             return;
         }
         let (lead, stored) = (self.agent.lead.as_mut().unwrap(), self.store.stored());
+        lead.tally.quorum = self.store.fence.directive.quorum();
         if let Some(stored) = stored {
             lead.tally.record(&self.name, stored);
         }
@@ -76,7 +77,7 @@ impl Node {
         self.agent.lead = Some(Lead {
             id: env.unique(),
             generation,
-            tally: Tally::new(env.names.len()),
+            tally: Tally::new(self.store.fence.directive.quorum()),
             followers: Vec::new(),
             semi_sync_dump: None,
             refill: None,
