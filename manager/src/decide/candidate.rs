@@ -140,7 +140,8 @@ fn choose<'a>(
     fit().rev().max_by_key(rank).ok_or_else(|| {
         let reasons = replicas(situation)
             .filter_map(|member| Some(format!("{}: {}", member.name, fitness(member).err()?)));
-        Hindrance::NoCandidate(reasons.collect::<Vec<_>>().join("; "))
+        let reasons = reasons.reduce(|all, next| format!("{all}; {next}"));
+        Hindrance::NoCandidate(reasons.unwrap_or("there is none".into()))
     })
 }
 

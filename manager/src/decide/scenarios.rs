@@ -2,7 +2,9 @@
 //! that happens, and the indented lines after it are what the managers then do and say.
 
 use super::command::{self, Objection, Plan};
-use super::{Errand, Situation, backoff, decide, designation, errant, explain, maintenance, seal};
+use super::{
+    Errand, Situation, backoff, decide, designation, errant, explain, maintenance, membership, seal,
+};
 use crate::observe::Observations;
 use crate::raft::Machine;
 use crate::state::{Action, Availability, Change, Proposal, State};
@@ -157,6 +159,10 @@ impl World {
                 );
                 self.commit(Action::SetAvailability { node, availability }.saying(""));
             }
+            [name, "is", "dismissed"] => {
+                self.commit(Action::Dismiss(node(name)).saying(""));
+                self.commit(Action::Finish { success: true }.saying(""));
+            }
             ["operation", "fails"] => self.commit(Action::Finish { success: false }.saying("")),
             ["configure", lines @ ..] => {
                 let text = format!("{CONFIG}\n{}", lines.join("\n"));
@@ -252,6 +258,7 @@ impl World {
             }
             "refilling" => report.standing = Standing::Refilling,
             "new-disk" => report.agent = AgentId(99),
+            "released" => report.released = true,
             "stopping" => report.stopping = true,
             "unheard" => drop(self.seen.reports.remove(name)),
             "silent" => {
@@ -297,6 +304,8 @@ impl World {
             ["clear", "backoff"] => Ok(backoff::clear(&now)),
             ["explain"] => explain::explain(&now, &node("db2")),
             ["dry", "switch"] => command::switch(&now, None).map(|it| explain::rehearse(&now, it)),
+            ["add", name] => membership::add(&now, &node(name)),
+            ["rm", name] => membership::remove(&now, &node(name)),
             ["recover"] => command::recover(&now, None),
             ["switch"] => command::switch(&now, None),
             ["switch", "to", name] => command::switch(&now, Some(&node(name))),
