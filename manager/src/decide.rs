@@ -72,6 +72,7 @@ pub enum Errand {
     Found(Vec<Founder>),
     Open(NodeName, Generation, Incarnation),
     Protect(NodeName, Generation, Grant),
+    EndRelease(NodeName, Generation),
     Alarm(Event),
 }
 
@@ -87,6 +88,7 @@ pub fn decide(situation: &Situation, leader: &NodeName) -> Verdict {
     upkeep::admit(situation, &mut verdict);
     upkeep::resume(situation, &mut verdict);
     protection::tell_the_truth(situation, primary, &mut verdict);
+    protection::end_release(situation, primary, &mut verdict);
     primary::open(situation, primary, &mut verdict);
     errant::notice(situation, &mut verdict);
     upkeep::mind_replicas(situation, &mut verdict);

@@ -123,6 +123,12 @@ async fn run_errand(manager: Arc<impl Seat>, errand: Errand) {
             Errand::Protect(node, generation, grant) => {
                 protect(manager, node, *generation, *grant).await
             }
+            Errand::EndRelease(node, _) => {
+                let directive = calls::directive(&manager.situation().state);
+                calls::ask!(manager, node, end_release, directive)
+                    .await
+                    .map(drop)
+            }
             Errand::Alarm(alarm) => pass_on(manager, alarm).await,
         }
     };

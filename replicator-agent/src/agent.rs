@@ -38,8 +38,8 @@ pub struct Agent {
     pub seal_answer: Mutex<Option<(Generation, SealAnswer)>>,
     /// Present while this agent extracts for its own reign.
     pub lead: watch::Sender<Option<Arc<Lead>>>,
-    /// The highest seqno that a primary has told this follower is committed.
-    pub committed: watch::Sender<Option<Seqno>>,
+    /// The highest seqno that the newest generation's primary has told this follower is committed.
+    pub committed: watch::Sender<(Generation, Option<Seqno>)>,
     pub applied: watch::Sender<Applied>,
     pub lookout: Lookout,
     pub notice: watch::Sender<Option<Notice>>,
@@ -120,6 +120,13 @@ impl Agent {
 
     pub fn fence(&self) -> Arc<Fence> {
         self.store.fence.borrow().clone()
+    }
+
+    /// Once a reign has ended, the history alone says how much of it was committed.
+    pub fn known_committed(&self) -> Option<Seqno> {
+        let ((generation, told), fence) = (*self.committed.borrow(), self.fence());
+        let history = &fence.directive.history;
+        (history.committed()).max(told.filter(|_| history.limit(generation).is_none()))
     }
 
     pub fn stance(&self) -> Stance {

@@ -178,6 +178,11 @@ impl pb::agent_server::Agent for Api {
             .map(empty))
     }
 
+    async fn end_release(&self, request: Request<pb::Directive>) -> Reply<pb::Empty> {
+        let end = |generation| primary::end_release(&self.0, generation);
+        Ok(self.obey(Some(request.into_inner()), end).await?.map(empty))
+    }
+
     async fn recall(&self, _: Request<pb::Empty>) -> Reply<pb::Directive> {
         Ok(Response::new(self.0.fence().directive.clone().into_wire()))
     }

@@ -15,6 +15,7 @@ mod wire;
 pub use undo::undo;
 
 use crate::agent::{Agent, Applied};
+use crate::protocol::chain;
 use crate::server::Server;
 use crate::store::Cursor;
 use crate::trouble::{Result, Trouble};
@@ -98,9 +99,9 @@ async fn apply(
             limit = until_committed(agent, next) => limit?,
         };
         if Some(next) <= singly_through {
-            let outcome = apply_batch(&mut channels, &mut cursor, next).await;
+            let outcome = apply_batch(agent, &mut channels, &mut cursor, next).await;
             outcome.map_err(Setback::InTransaction)?;
-        } else if let Err(trouble) = apply_batch(&mut channels, &mut cursor, limit).await {
+        } else if let Err(trouble) = apply_batch(agent, &mut channels, &mut cursor, limit).await {
             return Err(Setback::InBatch(trouble, cursor.next().min(limit)));
         }
     }
@@ -143,8 +144,10 @@ async fn until_committed(agent: &Agent, next: Seqno) -> Result<Seqno> {
     let mut told = agent.committed.subscribe();
     loop {
         // In this order: a history is published only after the log has been cut to it.
-        let by_history = fence.borrow_and_update().directive.history.committed();
-        let committed = by_history.max(*told.borrow_and_update());
+        fence.mark_unchanged();
+        told.mark_unchanged();
+        let committed = agent.known_committed();
+        ensure_in_history(agent)?;
         let limit = committed.min(tip.borrow_and_update().synced_seqno());
         if let Some(limit) = limit.filter(|limit| *limit >= next) {
             return Ok(limit);
@@ -157,8 +160,18 @@ async fn until_committed(agent: &Agent, next: Seqno) -> Result<Seqno> {
     }
 }
 
+/// A forced restart can end a reign before what this database has applied.
+fn ensure_in_history(agent: &Agent) -> Result<()> {
+    let (link, fence) = (agent.applied.borrow().link.clone(), agent.fence());
+    match link.is_none_or(|link| chain::includes(&fence.directive.history, &link)) {
+        true => Ok(()),
+        false => Err(foreign_position(agent.server()?)),
+    }
+}
+
 /// Applies whole transactions, going no further than `end`.
 async fn apply_batch(
+    agent: &Agent,
     channels: &mut Channels<'_>,
     cursor: &mut Cursor,
     mut end: Seqno,
@@ -166,6 +179,8 @@ async fn apply_batch(
     let bytes = MOST_BYTES_READ.min(BATCH_BYTES * channels.count());
     loop {
         let records = cursor.read(Some(end), bytes).await?;
+        // Only now: these may be records that took the place of others.
+        ensure_in_history(agent)?;
         channels.apply(&records).await?;
         match records.last().map(|record| record.header()) {
             Some(unfinished) if !unfinished.last_fragment => end = unfinished.seqno,

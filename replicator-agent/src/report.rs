@@ -59,9 +59,7 @@ fn snapshot(agent: &Agent) -> AgentReport {
     };
     let (lag, backlog) = (applied.lag_millis(), applied.backlog_millis());
     let flowing = log.phase == Phase::Running;
-    let told = lead
-        .as_ref()
-        .map_or(*agent.committed.borrow(), |lead| lead.committed());
+    let tallied = lead.as_ref().and_then(|lead| lead.committed());
     AgentReport {
         agent: fence.agent,
         revision: log.revision.min(apply.revision),
@@ -72,7 +70,7 @@ fn snapshot(agent: &Agent) -> AgentReport {
         log_fault: fault(&log.phase, None),
         apply_fault: fault(&apply.phase, Some(Seqno::after(applied.seqno()))),
         first_stored: tip.first,
-        committed: told.max(fence.directive.history.committed()),
+        committed: tallied.max(agent.known_committed()),
         applied: match stance.server {
             ServerDuty::Primary { .. } => tip.synced.clone(),
             _ => applied.link,

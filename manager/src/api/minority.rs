@@ -28,7 +28,9 @@ pub async fn survivor(
     let node = match (&request.command, read) {
         (Command::RecoverUsing(node), Ok(_)) if request.force => {
             let enough = manager.until(|now| candidate::enough_logs(now).ok());
-            let hopeless = timeout(PATIENCE, enough).await.is_err();
+            // Only a restart that did not finish leaves a primary with no vote.
+            let unfinished = state.primary().is_some_and(|it| !it.vote.counts());
+            let hopeless = unfinished || timeout(PATIENCE, enough).await.is_err();
             return Ok(hopeless.then(|| node.clone()));
         }
         (_, Ok(_)) => return Ok(None),

@@ -35,6 +35,20 @@ pub fn record_exposure(situation: &Situation, primary: &Member, verdict: &mut Ve
     }
 }
 
+/// A return to protection ends a release too. This is for a service that is not returning.
+pub fn end_release(situation: &Situation, primary: &Member, verdict: &mut Verdict) {
+    let state = &situation.state;
+    let protecting = verdict
+        .errands
+        .iter()
+        .any(|it| matches!(it, Errand::Protect(..)));
+    let due = |report: &AgentReport| report.released && health::commits_can_flow(state, report);
+    let recorded = state.unprotected.is_some() && state.reign().is_some();
+    if recorded && !protecting && situation.report(primary).is_some_and(due) {
+        (verdict.errands).push(Errand::EndRelease(primary.name.clone(), state.generation));
+    }
+}
+
 pub fn released_by_hand(primary: &NodeName) -> String {
     format!("an operator has released the commits of {primary}")
 }
@@ -56,12 +70,12 @@ pub fn tell_the_truth(situation: &Situation, primary: &Member, verdict: &mut Ver
     let flowing = health::commits_can_flow(state, report);
     let strict = situation.config.durability == Durability::Strict;
     let mut hindrance = why_commits_cannot_wait(situation, primary, report);
-    if let Some(reason) = hindrance.take_if(|_| strict) {
+    if let Some(reason) = hindrance.take_if(|_| strict).filter(|_| !report.released) {
         let text = format!("commits wait, as durability=strict asks: {reason}");
         let stall = (!state.stalled).then(|| Action::SetStalled(true).alarming(&text));
         verdict.changes.extend(stall);
         verdict.alarms.push(text);
-    } else if state.stalled && (flowing || !strict) {
+    } else if state.stalled && (flowing || !strict || report.released) {
         (verdict.changes).push(Action::SetStalled(false).saying("commits complete again"));
     }
     let wanted = match (hindrance, report.server.findings.first()) {

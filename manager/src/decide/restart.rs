@@ -31,6 +31,9 @@ pub fn restart(situation: &Situation, node: &NodeName, known: &Directive) -> Pla
     if report.server.state != ServerState::Online {
         return Err(refusal(&format!("its server is {}", report.server.state)));
     }
+    if !situation.seen.managers.contains(node) {
+        return Err(refusal("its manager does not answer"));
+    }
     let own = state.directive();
     let newest = if known.revision > own.revision {
         known
@@ -46,6 +49,14 @@ pub fn restart(situation: &Situation, node: &NodeName, known: &Directive) -> Pla
     {
         return Err(refusal(
             "it is a former primary that has not rejoined, so its database and its log disagree; name another host",
+        ));
+    }
+    if led.is_none()
+        && report.first_stored.is_some()
+        && report.stored_seqno() < report.applied_seqno()
+    {
+        return Err(refusal(
+            "its log is damaged, and ends before its database does; stop its agent, delete the log's directory, and start the agent",
         ));
     }
     let since = state.history.current().map(|reign| reign.generation);

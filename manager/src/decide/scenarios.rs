@@ -204,6 +204,7 @@ impl World {
                 Errand::Open(node, generation, _) => {
                     format!("errand: open {node} in generation {generation}")
                 }
+                Errand::EndRelease(node, _) => format!("errand: end the release on {node}"),
                 Errand::Alarm(event) => format!("errand: pass on `{}`", event.text),
                 Errand::Protect(node, _, grant) => format!("errand: end grant {grant} on {node}"),
             }));

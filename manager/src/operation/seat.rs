@@ -129,5 +129,6 @@ commands! {
     open(OpenRequest) -> Empty;
     protect(ProtectRequest) -> Empty;
     confirm_members(Directive) -> Empty;
+    end_release(Directive) -> Empty;
     rejoin(RejoinRequest) -> RejoinAnswer;
 }

@@ -10,6 +10,7 @@ use super::node::Node;
 use super::types::{Entry, LogId, Member, Membership, Proposal, Vote};
 use openraft::raft::{AppendEntriesRequest, AppendEntriesResponse};
 use openraft::{EntryPayload, LogIdOptionExt};
+use scheelite_proto::Timestamp;
 use tonic::Status;
 
 const TERM_BITS: u32 = 32;
@@ -20,9 +21,9 @@ fn era(term: u64) -> u64 {
     term >> TERM_BITS
 }
 
-/// By a random step, so that two managers that both break away do not share an era.
+/// At least the time in seconds, so that of two managers that both break away the later prevails.
 fn first_term_after(term: u64) -> u64 {
-    (era(term) + rand::random_range(1..=1 << 16)) << TERM_BITS
+    (era(term) + 1).max(Timestamp::now().0 / 1000) << TERM_BITS
 }
 
 impl Node {

@@ -5,7 +5,7 @@ use scheelite_proto::{Admission, AgentId, Generation, Link, NodeName, Reign, Rev
 use serde::{Deserialize, Serialize};
 
 /// The members that are gone may have counted further than anyone here knows. Revisions, generations
-/// and grants leap by this much, so that their agents obey when they come back.
+/// and grants leap by at least this much, so that their agents obey when they come back.
 const LEAP: u64 = 1_000_000;
 
 /// The survivor, and what its agent knows, which can be more than its manager does.
@@ -26,17 +26,18 @@ impl State {
             self.learn_from_agent(&restart);
         }
         // No entry raises a generation or a grant by more than it raises the revision.
-        let leap = self.revision.max(restart.revision).0 + LEAP;
+        let counted = self.revision.max(restart.revision).0;
+        // Two restarts may know nothing of each other. By the clock, the later one then prevails.
+        let leap = change.time.0.max(counted + LEAP);
         (self.revision.0, self.generation.0, self.last_grant.0) = (leap, leap, leap);
         let (node, agent) = (restart.node, restart.agent);
         for member in self.members.iter_mut().chain(&mut self.departed) {
             member.vote = Vote::Without;
             member.left_unprotected |= member.led.is_some();
-            // An applier that starts afresh checks that its database is still in the history.
-            member.restarts += 1;
         }
         self.edit(&node, |member| {
             (member.vote, member.replicator_online) = (Vote::Full, true);
+            member.restarts += 1;
             member.set_availability(Availability::Online, change.time);
             if member.admission.agent != agent {
                 let founding = false;

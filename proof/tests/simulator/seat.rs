@@ -252,6 +252,10 @@ impl Commands for Client {
         })
     }
 
+    fn end_release(&mut self, _: pb::Directive) -> Reply<'_, pb::Empty> {
+        panic!("the simulated operator releases no commits")
+    }
+
     fn rejoin(&mut self, request: pb::RejoinRequest) -> Reply<'_, pb::RejoinAnswer> {
         self.call(request.directive, move |node, env| {
             Ok(node

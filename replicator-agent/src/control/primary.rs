@@ -131,7 +131,7 @@ pub async fn confirm_members(agent: &Agent, generation: Generation) -> Result<()
     commit_heartbeat(agent, generation, "MEMBERS").await
 }
 
-/// For an operator who cannot reach a majority. It lasts until `protect`, or the next seal.
+/// For an operator who cannot reach a majority. It lasts until the managers end it, or the next seal.
 pub async fn release(agent: &Agent, generation: Generation) -> Result<()> {
     let server = agent.server()?;
     may_open(agent)?;
@@ -155,6 +155,14 @@ pub async fn release(agent: &Agent, generation: Generation) -> Result<()> {
         .wait_for(|facts| !facts.report.semi_sync)
         .await
         .map(drop)
+}
+
+/// For when the service stays UNPROTECTED for another reason, so that `protect` does not come.
+pub async fn end_release(agent: &Agent, generation: Generation) -> Result<()> {
+    commit_heartbeat(agent, generation, "PROTECT").await?;
+    let mut admin = agent.server()?.admin().await?;
+    agent.store.run(|vault| vault.set_released(None)).await?;
+    admin.set_semi_sync(!agent.fence().lets_commits_go()).await
 }
 
 async fn commit_heartbeat(agent: &Agent, generation: Generation, name: &str) -> Result<()> {

@@ -11,6 +11,7 @@ use crate::{apply, check, errant, escapes};
 use mysql_async::{Conn, prelude::Queryable};
 use scheelite_proto::{Generation, RejoinAnswer};
 
+const STRAY: &str = "its recorded position is not in this service's history";
 const WAY_OUT: &str = "restore its database from a recent backup of a replica, then run `recover`";
 
 /// `unprotected` tells that the service was so when this node's reign ended.
@@ -79,6 +80,15 @@ async fn become_replica(agent: &Agent, unprotected: bool) -> Result<RejoinAnswer
         return Ok(RejoinAnswer::default());
     }
 
+    // A position past its own reign's end names an orphan. Any other stray one is from a reign that a
+    // forced restart dropped, whose changes its binlog does not show.
+    let own = |it: &Position| {
+        (history.reign(led))
+            .is_some_and(|reign| (&reign.primary, reign.epoch) == (&it.source, it.epoch))
+    };
+    if !in_history && !recorded.as_ref().is_some_and(own) {
+        return refuse(STRAY.into());
+    }
     let position = Position::before(limit, history);
     let mut undone = server.tracking.undone(&mut conn, led).await?;
     let trailing = server.tracking.is_trailing(&mut conn).await?;
@@ -137,7 +147,7 @@ async fn become_replica(agent: &Agent, unprotected: bool) -> Result<RejoinAnswer
         server.tracking.set_trailing(&mut conn, false).await?;
         conn.query_drop("COMMIT").await?;
     } else if !in_history {
-        return refuse("its recorded position is not in this service's history".into());
+        return refuse(STRAY.into());
     }
     Ok(RejoinAnswer {
         obstacle: None,

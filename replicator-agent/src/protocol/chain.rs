@@ -89,7 +89,7 @@ pub fn cut(last: &Link, history: &History) -> Option<Seqno> {
         .filter(|limit| last.seqno >= *limit)
 }
 
-fn includes(history: &History, link: &Link) -> bool {
+pub fn includes(history: &History, link: &Link) -> bool {
     let owned = |reign: &Reign| reign.generation == link.generation && reign.primary == link.source;
     let ends_its_reign = history.limit(link.generation) == Some(link.seqno.next());
     history.owner(link.seqno).is_some_and(owned)

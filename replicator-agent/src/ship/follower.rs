@@ -160,10 +160,11 @@ async fn store(agent: &Agent, generation: Generation, batch: pb::Batch) -> Resul
             .run(move |vault| vault.append(generation, &records))
             .await?;
     }
-    let committed = batch.committed.map(Seqno);
-    agent
-        .committed
-        .send_if_modified(|known| committed > std::mem::replace(known, committed.max(*known)));
+    if let Some(seqno) = batch.committed {
+        let told = (generation, Some(Seqno(seqno)));
+        (agent.committed)
+            .send_if_modified(|known| told > std::mem::replace(known, told.max(*known)));
+    }
 
     let tip = agent.store.tip.borrow().clone();
     if tip.standing == Standing::Refilling

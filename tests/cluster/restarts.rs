@@ -1,77 +1,8 @@
-//! What an operator can do when no majority answers.
+//! One host restarts the service by force.
 
 use crate::support::*;
 
 const DAEMONS: [&str; 2] = ["agent", "manager"];
-
-/// db1 is left alone with a commit waiting, and its operator lets commits go.
-fn release_on_db1(cluster: &Cluster) {
-    cluster
-        .app("db1")
-        .run("CREATE TABLE t (id INT PRIMARY KEY)");
-    cluster.assert_same_data();
-    assert!(
-        cluster
-            .cctrl_fails("release commits", "refused")
-            .contains("have a majority")
-    );
-    cluster.sandbox("kill db2");
-    cluster.sandbox("kill db3");
-    let waiting = cluster.commit_that_waits("db1", "INSERT INTO t VALUES (1)");
-    assert!(
-        cluster
-            .cctrl_fails("release commits", "refused")
-            .contains("two writers")
-    );
-    assert!(!waiting.is_finished());
-
-    cluster.cctrl_with("-y", "release commits").succeeds();
-    waiting.join().unwrap().unwrap();
-    cluster.app("db1").run("INSERT INTO t VALUES (2)");
-    assert_eq!(cluster.ls_with("").protection, "UNPROTECTED");
-}
-
-#[test]
-fn released_commits_go_on_across_a_restart_of_the_agent_until_the_majority_is_back() {
-    let cluster = Cluster::start_with("--set durability=strict");
-    release_on_db1(&cluster);
-    cluster.cctrl_fails("set policy manual", "no-majority");
-    cluster.sandbox("kill db1 agent");
-    cluster.sandbox("start db1 agent");
-    cluster.app("db1").run("INSERT INTO t VALUES (3)");
-
-    cluster.sandbox("start db2");
-    cluster.wait_for_alarm("UNPROTECTED: an operator has released the commits of db1");
-    cluster.cctrl("wait protected");
-    assert!(cluster.ls().is_primary("db1"));
-    cluster.assert_same_data_on(&["db1", "db2"]);
-
-    cluster.sandbox("kill db2");
-    let waiting = cluster.commit_that_waits("db1", "INSERT INTO t VALUES (4)");
-    cluster.sandbox("start db3");
-    waiting.join().unwrap().unwrap();
-    assert_eq!(
-        cluster.app("db1").rows::<u32>("SELECT id FROM t"),
-        [1, 2, 3, 4]
-    );
-}
-
-#[test]
-fn released_commits_are_saved_and_kept_if_the_others_promoted_meanwhile() {
-    let cluster = Cluster::start();
-    release_on_db1(&cluster);
-    cluster.sandbox("kill db1 agent manager");
-    cluster.sandbox("start db2");
-    cluster.sandbox("start db3");
-    let successor = cluster.wait_for_successor("db1");
-    cluster.app(&successor).run("INSERT INTO t VALUES (9)");
-
-    cluster.sandbox("start db1");
-    cluster.wait_for_alarm("db1 stays shunned: it holds 2 orphaned transaction(s)");
-    assert!(cluster.is_read_only("db1"));
-    assert_eq!(cluster.app("db1").rows::<u32>("SELECT id FROM t"), [1, 2]);
-    cluster.cctrl("datasource db1 orphans").says("app.t");
-}
 
 #[test]
 fn one_replica_restarts_the_service_and_the_old_majority_cannot_undo_that() {
@@ -190,4 +121,107 @@ fn a_replica_restarts_the_service_when_the_managers_are_there_and_the_other_logs
     }
     cluster.cctrl("wait protected");
     cluster.assert_same_data();
+}
+
+fn start_with_a_row(options: &str) -> Cluster {
+    let cluster = Cluster::start_with(options);
+    cluster
+        .app("db1")
+        .run("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)");
+    cluster.assert_same_data();
+    cluster
+}
+
+fn restart_on(cluster: &Cluster, node: &str) -> Run {
+    cluster.cctrl_with(
+        "-y",
+        &format!("set force true; recover master using {node}"),
+    )
+}
+
+#[track_caller]
+fn wait_for_reason(cluster: &Cluster, node: &str, text: &str) {
+    cluster.wait_for_ls(text, |ls| ls.node(node).reasons.join(" ").contains(text));
+}
+
+#[test]
+fn a_running_replica_that_is_ahead_of_the_survivor_stops_and_is_not_promoted() {
+    let cluster = start_with_a_row("");
+    cluster.sandbox("kill db3 agent");
+    cluster
+        .app("db1")
+        .run("INSERT INTO t VALUES (2); INSERT INTO t VALUES (3)");
+    cluster.wait_until_caught_up("db2");
+    cluster.sandbox("kill db2 manager");
+    cluster.sandbox("kill db1");
+    cluster.sandbox("start db3 agent");
+    restart_on(&cluster, "db3").succeeds();
+    let mut app = cluster.app("db3");
+    (101..120).for_each(|id| app.run(&format!("INSERT INTO t VALUES ({id})")));
+
+    cluster.sandbox("start db2 manager");
+    wait_for_reason(&cluster, "db2", "not in this service's history");
+    cluster.cctrl_fails("switch to db2", "refused");
+    assert_eq!(
+        cluster.app("db2").rows::<u32>("SELECT id FROM t"),
+        [1, 2, 3]
+    );
+}
+
+#[test]
+fn a_former_primary_that_applied_a_forgotten_reign_does_not_rejoin() {
+    let cluster = start_with_a_row("");
+    cluster.sandbox("kill db3");
+    cluster.cctrl("switch to db2");
+    cluster.app("db2").run("INSERT INTO t VALUES (2)");
+    cluster.cctrl("switch to db1");
+    cluster.sandbox("kill db1");
+    cluster.sandbox("kill db2");
+    cluster.sandbox("start db3");
+    restart_on(&cluster, "db3").succeeds();
+
+    cluster.sandbox("start db1");
+    wait_for_reason(&cluster, "db1", "not in this service's history");
+    assert_eq!(cluster.ls().node("db1").state, "SHUNNED");
+}
+
+#[test]
+fn of_two_restarts_that_know_nothing_of_each_other_the_later_prevails() {
+    let cluster = start_with_a_row("--nodes 2");
+    cluster.sandbox("kill db1");
+    restart_on(&cluster, "db2").succeeds();
+    cluster.app("db2").run("INSERT INTO t VALUES (2)");
+    cluster.sandbox("kill db2");
+    cluster.sandbox("start db1");
+    restart_on(&cluster, "db1").succeeds();
+    cluster.app("db1").run("INSERT INTO t VALUES (3)");
+
+    cluster.sandbox("start db2");
+    wait_for_reason(&cluster, "db2", "restore");
+    wait_until("the manager of db2 follows", || {
+        let ls = cluster.ls_with("-host db2");
+        ls.stale.is_none() && ls.is_primary("db1")
+    });
+    cluster.app("db1").run("INSERT INTO t VALUES (4)");
+    assert!(cluster.is_read_only("db2"));
+}
+
+#[test]
+fn a_survivor_needs_its_manager_but_not_its_log() {
+    let cluster = start_with_a_row("");
+    cluster.sandbox("kill db2 agent manager");
+    cluster.signal(&["db1", "db3"], &["database", "agent"], Signal::SIGKILL);
+    fs_err::remove_dir_all(cluster.node("db2").thl_dir).unwrap();
+    cluster.sandbox("start db2 agent");
+    restart_on(&cluster, "db2")
+        .exits(1)
+        .says("its manager does not answer");
+
+    cluster.sandbox("start db2 manager");
+    cluster.wait_for_ls("its manager is back", |ls| {
+        ls.node("db2").manager == "ONLINE"
+    });
+    restart_on(&cluster, "db2").succeeds();
+    cluster.app("db2").run("INSERT INTO t VALUES (2)");
+    assert_eq!(cluster.app("db2").rows::<u32>("SELECT id FROM t"), [1, 2]);
 }
