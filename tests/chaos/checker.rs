@@ -26,21 +26,23 @@ impl Before {
     }
 }
 
-/// Waits until the service is protected and idle, and every part of every node is online.
 #[track_caller]
 pub fn await_health(cluster: &Cluster) -> Ls {
-    cluster.wait_for_ls("the service is back to full health", |ls| {
-        let well = ls.datasources.iter().all(|node| {
-            let states = [
-                &node.state,
-                &node.manager,
-                &node.replicator,
-                &node.dataserver,
-            ];
-            states.iter().all(|state| *state == "ONLINE") && node.reasons.is_empty()
-        });
-        well && ls.protection == "PROTECTED" && ls.primary.is_some() && ls.operation.is_none()
-    })
+    cluster.wait_for_ls("the service is back to full health", is_healthy)
+}
+
+/// The service is protected and idle, and every part of every node is online.
+pub fn is_healthy(ls: &Ls) -> bool {
+    let well = ls.datasources.iter().all(|node| {
+        let states = [
+            &node.state,
+            &node.manager,
+            &node.replicator,
+            &node.dataserver,
+        ];
+        states.iter().all(|state| *state == "ONLINE") && node.reasons.is_empty()
+    });
+    well && ls.protection == "PROTECTED" && ls.primary.is_some() && ls.operation.is_none()
 }
 
 /// Ends the load, judges its history against every node, and removes its tables.

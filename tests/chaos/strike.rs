@@ -1,10 +1,10 @@
 //! Causing one fault, holding it, and taking its cause away. No repair is ever asked of cctrl.
 
-use crate::disks;
 use crate::interrupt::{Ambush, FAILOVER, SWITCH};
 use crate::network::{self, Cut};
 use crate::schedule::{Fault, HOST, Hold, Kind};
 use crate::support::{Cluster, Ledger, Ls, NODES, Signal, wait_until};
+use crate::{checker, disks};
 use std::thread;
 use std::time::Duration;
 
@@ -114,13 +114,18 @@ impl Blow<'_> {
         network::heal();
     }
 
-    /// A process may end for want of space, and is then started again as a supervisor would.
+    /// A process may end for want of space, even just after there is room again. It is then started
+    /// as a supervisor would.
     fn fill(&self, folder: &str) {
         let folder = self.cluster.dir.join(self.victim).join(folder);
         disks::fill(&folder);
         self.hold();
         disks::free(&folder);
-        self.cluster.sandbox(&format!("start {}", self.victim));
+        let what = "the service is back to full health";
+        self.cluster.wait_for_ls(what, |ls| {
+            self.cluster.try_sandbox(&format!("start {}", self.victim));
+            checker::is_healthy(ls)
+        });
     }
 
     fn interrupt_switch(&self, primary: &str) -> bool {
