@@ -3,7 +3,7 @@
 mod commits;
 mod space;
 
-pub use space::is_no_space;
+pub use space::{binlog_disk_is_full, is_no_space};
 
 use crate::agent::Agent;
 use crate::trouble::Result;

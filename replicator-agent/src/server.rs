@@ -58,6 +58,8 @@ pub struct Server {
     /// The packets of the binlog dump, which keep coming when the server is too busy for a login.
     pub dump_packets: Arc<AtomicU64>,
     pub half_deposed: AtomicBool,
+    /// When its binlog's disk was last seen full.
+    pub last_without_room: watch::Sender<Option<Instant>>,
     /// When the probe behind `facts` began.
     probed: watch::Sender<Option<Instant>>,
     probe_now: Notify,
@@ -90,6 +92,7 @@ impl Server {
             opened: watch::Sender::default(),
             dump_packets: Arc::default(),
             half_deposed: AtomicBool::default(),
+            last_without_room: watch::Sender::default(),
             probed: watch::Sender::default(),
             probe_now: Notify::new(),
             admin: Mutex::default(),

@@ -1,10 +1,12 @@
 //! How much room the disks have left.
 
 use crate::agent::Agent;
+use crate::server::Server;
 use crate::trouble::Result;
 use scheelite_proto::{DiskState, DiskTrouble};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 /// InnoDB grows a file by 4 MiB at a time, so with less than this a write can fail at any moment.
 const LEAST_BYTES: u64 = 4 << 20;
@@ -18,6 +20,9 @@ pub fn is_no_space(error: &io::Error) -> bool {
 
 /// The directory with the least room, if that is too little.
 pub async fn look(agent: &Agent, before: DiskState) -> Result<Option<DiskTrouble>> {
+    if let Some(server) = &agent.server {
+        binlog_disk_is_full(server).await?;
+    }
     let own = [agent.data_dir.clone(), agent.thl_dir.clone()];
     let servers: Vec<PathBuf> = (agent.server.iter())
         .flat_map(|server| server.directories.borrow().clone())
@@ -44,6 +49,17 @@ pub async fn look(agent: &Agent, before: DiskState) -> Result<Option<DiskTrouble
         };
         Some(DiskTrouble { state, text })
     }))
+}
+
+/// Also notes the time on the server if it is.
+pub async fn binlog_disk_is_full(server: &Server) -> Result<bool> {
+    let dir = server.newest_binlog.borrow().clone();
+    let room = tokio::task::spawn_blocking(move || room(dir?.parent()?)).await?;
+    let full = room.is_some_and(|room| room < LEAST_BYTES);
+    if full {
+        server.last_without_room.send_replace(Some(Instant::now()));
+    }
+    Ok(full)
 }
 
 /// None for a directory that cannot be seen. Whatever needs it reports that.

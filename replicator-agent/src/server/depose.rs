@@ -9,6 +9,7 @@
 
 use super::dialect::{self, Dialect};
 use super::{Admin, Server};
+use crate::disks::binlog_disk_is_full;
 use crate::trouble::Result;
 use mysql_async::{Conn, prelude::Queryable};
 use std::convert::Infallible;
@@ -19,6 +20,9 @@ use tokio::time::sleep;
 const WAITER_LIMIT: Duration = Duration::from_secs(2);
 /// The server offers no way to be told that a session has begun to wait.
 const LOOK_AGAIN: Duration = Duration::from_millis(1);
+/// A write that found the disk full is tried again once a minute.
+const NEXT_WRITE_LIMIT: Duration = Duration::from_secs(70);
+const LOOK_FOR_ROOM: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 struct Client {
@@ -34,8 +38,9 @@ pub async fn depose(server: &Server, admin: &mut Admin<'_>) -> Result<()> {
     admin.set_semi_sync(true).await?;
     let conn = &mut admin.conn;
     conn.query_drop(dialect::set_scheduler(false)).await?;
+    outwait_full_disk(server, conn).await?;
     let settled = match Dialect::of(conn) {
-        Dialect::MariaDb => disconnect_behind_a_waiter(server, conn)
+        Dialect::MariaDb => with_own_commit(server, disconnect_clients(server, conn))
             .await
             .map(|()| false)?,
         Dialect::MySql => disconnect_at_once(server, conn).await?,
@@ -60,7 +65,27 @@ async fn disconnect_at_once(server: &Server, conn: &mut Conn) -> Result<bool> {
     Ok(read_only == Some(true) && !found.iter().any(|client| client.waiting))
 }
 
-async fn disconnect_behind_a_waiter(server: &Server, conn: &mut Conn) -> Result<()> {
+/// Killing a session that waits for room tears MariaDB's binlog and makes MySQL abort, and nothing
+/// shows which one that is. So nobody is killed until a commit has got past the write.
+async fn outwait_full_disk(server: &Server, conn: &mut Conn) -> Result<()> {
+    while binlog_disk_is_full(server).await? {
+        sleep(LOOK_FOR_ROOM).await;
+    }
+    let recent =
+        || (server.last_without_room.borrow()).is_some_and(|at| at.elapsed() < NEXT_WRITE_LIMIT);
+    if !recent() {
+        return Ok(());
+    }
+    let written = async {
+        while recent() && !clients(server, conn).await?.iter().any(|it| it.waiting) {
+            sleep(LOOK_FOR_ROOM).await;
+        }
+        Ok(())
+    };
+    with_own_commit(server, written).await
+}
+
+async fn with_own_commit(server: &Server, work: impl Future<Output = Result<()>>) -> Result<()> {
     let hold_the_queue = async {
         if let Err(error) = server.tracking.heartbeat(server, "DEPOSE").await {
             tracing::debug!(%error, "the commit that holds the queue has ended");
@@ -68,7 +93,7 @@ async fn disconnect_behind_a_waiter(server: &Server, conn: &mut Conn) -> Result<
         std::future::pending::<Infallible>().await
     };
     tokio::select! {
-        outcome = disconnect_clients(server, conn) => outcome,
+        outcome = work => outcome,
         never = hold_the_queue => match never {},
     }
 }
