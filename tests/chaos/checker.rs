@@ -1,6 +1,7 @@
 //! What must hold after every fault.
 
 use crate::support::{Cluster, Ledger, Ls, NODES, history};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
 /// The service just before a fault.
@@ -29,6 +30,23 @@ impl Before {
 #[track_caller]
 pub fn await_health(cluster: &Cluster) -> Ls {
     cluster.wait_for_ls("the service is back to full health", is_healthy)
+}
+
+/// A lost commit stops the replicas that applied it. It is the worse news, so it is told instead.
+pub fn await_mending(cluster: &Cluster, ledger: &mut Ledger) {
+    let Err(unwell) = catch_unwind(AssertUnwindSafe(|| await_health(cluster))) else {
+        return;
+    };
+    let (acks, primary) = (ledger.finish(), cluster.ls().primary.unwrap());
+    let held = ledger.holdings(&primary);
+    let succession = held.succession();
+    let writers: Vec<_> = succession.iter().map(String::as_str).collect();
+    assert_eq!(
+        history::check(&acks, &held, &writers),
+        Ok(()),
+        "on {primary}"
+    );
+    resume_unwind(unwell);
 }
 
 /// The service is protected and idle, and every part of every node is online.

@@ -54,7 +54,7 @@ fn survive(faults: impl Iterator<Item = schedule::Fault>, durability: &str) {
         let before = checker::Before::note(&cluster);
         summary.begin(&fault, &before.ls);
         let struck = strike::strike(&cluster, &ledger, &fault, &before.ls);
-        checker::await_health(&cluster);
+        checker::await_mending(&cluster, &mut ledger);
         ledger.wait_for_more(50);
         let findings = checker::check(&cluster, &mut ledger, &before);
         summary.pass(&findings, struck);

@@ -121,6 +121,7 @@ impl Blow<'_> {
         disks::fill(&folder);
         self.hold();
         disks::free(&folder);
+        self.ledger.wait_for_more(50);
         let what = "the service is back to full health";
         self.cluster.wait_for_ls(what, |ls| {
             self.cluster.try_sandbox(&format!("start {}", self.victim));

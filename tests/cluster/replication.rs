@@ -75,6 +75,15 @@ fn triggers_fire_once_and_events_run_only_on_the_primary() {
             .value::<String>("SELECT @@event_scheduler"),
         "OFF"
     );
+    cluster.cctrl("set policy maintenance");
+    cluster.sandbox("kill db2 agent");
+    cluster.sandbox("kill db2 database");
+    cluster.sandbox("start db2 database");
+    let scheduler: String = cluster.root("db2").value("SELECT @@event_scheduler");
+    assert_eq!(scheduler, "OFF");
+    let before = ticks_from("db2", "db2");
+    cluster.sandbox("start db2 agent");
+    wait_until("the event runs again", || ticks_from("db2", "db2") > before);
     cluster
         .root("db2")
         .run("ALTER EVENT app.tick DISABLE; INSERT INTO app.t VALUES (2)");

@@ -39,6 +39,15 @@ fn one_replica_restarts_the_service_and_the_old_majority_cannot_undo_that() {
     cluster.app("db3").run("INSERT INTO t VALUES (4)");
     assert_eq!(cluster.ls().protection, "UNPROTECTED");
 
+    // The old managers elect a leader of their own before they meet the survivor's.
+    cluster.sandbox("kill db3 manager");
+    cluster.sandbox("start db1 manager");
+    cluster.sandbox("start db2 manager");
+    cluster.wait_for_manager_to_name("db1", "db2");
+    cluster.sandbox("start db3 manager");
+    for node in ["db1", "db2"] {
+        cluster.wait_for_manager_to_name(node, "db3");
+    }
     cluster.sandbox("start db1");
     cluster.sandbox("start db2");
     cluster.wait_for_ls("the others are fenced, and say what they need", |ls| {
@@ -53,7 +62,7 @@ fn one_replica_restarts_the_service_and_the_old_majority_cannot_undo_that() {
         .cctrl_with(
             "-y",
             "rm db1; rm db2; set policy maintenance; datasource db3 offline; \
-         cluster heartbeat; replicator db3 offline",
+             cluster heartbeat; replicator db3 offline",
         )
         .succeeds();
     let backup = cluster.backup_now("db3")
@@ -198,10 +207,7 @@ fn of_two_restarts_that_know_nothing_of_each_other_the_later_prevails() {
 
     cluster.sandbox("start db2");
     wait_for_reason(&cluster, "db2", "restore");
-    wait_until("the manager of db2 follows", || {
-        let ls = cluster.ls_with("-host db2");
-        ls.stale.is_none() && ls.is_primary("db1")
-    });
+    cluster.wait_for_manager_to_name("db2", "db1");
     cluster.app("db1").run("INSERT INTO t VALUES (4)");
     assert!(cluster.is_read_only("db2"));
 }

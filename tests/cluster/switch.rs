@@ -134,3 +134,25 @@ fn rolling_maintenance(cluster: &Cluster) -> Command {
     script.env("SCHEELITE_CONFIG", cluster.config_file("db1"));
     script
 }
+
+#[test]
+fn a_session_that_read_only_does_not_stop_is_ended_and_loses_nothing() {
+    let cluster = Cluster::start();
+    let mut root = cluster.root("db1");
+    root.run("CREATE TABLE app.t (id INT PRIMARY KEY)");
+    let count = |node| cluster.app(node).value::<usize>("SELECT COUNT(*) FROM t");
+    let writer = std::thread::spawn(move || {
+        let insert = |id: &u32| {
+            root.try_run(&format!("INSERT INTO app.t VALUES ({id})"))
+                .is_ok()
+        };
+        (0..).take_while(insert).count()
+    });
+    wait_until("it writes", || count("db1") > 20);
+
+    cluster.cctrl("switch to db2");
+    let acknowledged = writer.join().unwrap();
+    assert!(count("db2") >= acknowledged);
+    cluster.wait_for_replica("db1");
+    cluster.assert_same_data();
+}

@@ -67,8 +67,8 @@ impl World {
         });
     }
 
-    /// Does only what the managers never do unasked: takes back the operator's own commands, and
-    /// restarts a replicator in error.
+    /// Does only what the managers never do unasked: takes back the operator's own commands,
+    /// restarts a replicator in error, and restores a node that no log reaches back to.
     pub fn tidy_up(&mut self) {
         let state = self.state.clone();
         if state.policy == Policy::Manual {

@@ -130,6 +130,16 @@ impl Cluster {
         ls.unwrap_or_else(|error| panic!("{error}\n{run}"))
     }
 
+    /// Waits until `host`'s own manager answers, and confirms that `primary` is the primary.
+    #[track_caller]
+    pub fn wait_for_manager_to_name(&self, host: &str, primary: &str) {
+        wait_for(&format!("the manager of {host} names {primary}"), || {
+            let run = self.cctrl_with(&format!("-json -host {host}"), "ls");
+            let ls = Ls::deserialize(&run.json_lines().pop()?["result"]).ok()?;
+            (ls.stale.is_none() && ls.is_primary(primary)).then_some(())
+        });
+    }
+
     /// The whole audit log.
     pub fn events(&self) -> Vec<Event> {
         let run = self.cctrl_with("-json", "events 1000").succeeds();
