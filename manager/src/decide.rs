@@ -83,9 +83,9 @@ pub fn decide(situation: &Situation, leader: &NodeName) -> Verdict {
         return verdict;
     };
     maintenance::expire(situation, &mut verdict);
+    upkeep::admit(situation, &mut verdict);
     protection::record_exposure(situation, primary, &mut verdict);
     primary::keep_a_primary(situation, primary, &mut verdict);
-    upkeep::admit(situation, &mut verdict);
     upkeep::resume(situation, &mut verdict);
     protection::tell_the_truth(situation, primary, &mut verdict);
     protection::end_release(situation, primary, &mut verdict);

@@ -29,5 +29,5 @@ pub mod internals {
     pub use crate::observe::{Observations, Tracker};
     pub use crate::operation::seat::{Commands, Reply, Seat};
     pub use crate::raft::{Machine, RaftError};
-    pub use crate::state::{Action, Change, Conflict, Proposal, Purpose, State};
+    pub use crate::state::{Action, Change, Conflict, Finished, Proposal, Purpose, State};
 }

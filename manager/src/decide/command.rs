@@ -2,7 +2,7 @@
 
 use super::candidate::{self, Hindrance};
 use super::{Situation, errant, health, primary, protection};
-use crate::state::{Action, Availability, Member, Proposal, Shun, Step, Task};
+use crate::state::{Action, Availability, Member, Promotion, Proposal, Purpose, Shun, Step, Task};
 use scheelite_proto::{
     DatasourceAction, Failure, FailureKind, NodeName, Policy, ReplicatorAction, list_names,
 };
@@ -338,6 +338,9 @@ pub fn failover(situation: &Situation, target: Option<&NodeName>, force: bool) -
     if state.appointing() && !(applying && target.is_some_and(|target| target != name)) {
         idle(situation)?;
     }
+    if target == Some(name) && force && state.reign().is_none() {
+        return reinstate_by_force(situation, primary);
+    }
     if target == Some(name) {
         return already_primary(situation, primary);
     }
@@ -368,6 +371,23 @@ pub fn failover(situation: &Situation, target: Option<&NodeName>, force: bool) -
         question,
         ..Plan::operation(Action::Begin(Task::Promotion(promotion)).alarming(text))
     })
+}
+
+/// For a primary whose log cannot be copied to the others, because it begins after theirs end.
+fn reinstate_by_force(situation: &Situation, primary: &Member) -> Planned {
+    let name = &primary.name;
+    let unfit = |why| Hindrance::Unfit(name.clone(), why);
+    (health::reachable(situation, primary).map_err(unfit))
+        .and(candidate::enough_logs(situation))
+        .map_err(|why| hindered("fail over", &why))?;
+    let promotion = Promotion {
+        force: true,
+        ..Promotion::new(Purpose::Reinstate, name, name)
+    };
+    let text = format!("appointing {name} again (forced)");
+    Ok(Plan::operation(
+        Action::Begin(Task::Promotion(promotion)).alarming(text),
+    ))
 }
 
 fn already_primary(situation: &Situation, primary: &Member) -> Planned {

@@ -337,22 +337,22 @@ impl World {
         }
     }
 
-    /// Each is `node=seqno`, perhaps followed by `,refilling` or `,drained`.
+    /// Each is `node=seqno`, perhaps followed by `,refilling` or `,unadmitted`, and by `,drained`.
     fn judge(&mut self, answers: &[&str]) {
         let answer = |text: &&str| {
             let (name, rest) = text.split_once('=').unwrap();
             let (seqno, flag) = rest.split_once(',').unwrap_or((rest, ""));
-            let standing = if flag == "refilling" {
-                Standing::Refilling
-            } else {
-                Standing::Whole
+            let standing = match flag.split(',').next() {
+                Some("refilling") => Standing::Refilling,
+                Some("unadmitted") => Standing::Unadmitted,
+                _ => Standing::Whole,
             };
             (
                 node(name),
                 SealAnswer {
                     standing,
                     last: Some(link(1, seqno.parse().unwrap())),
-                    drained: flag == "drained",
+                    drained: flag.ends_with("drained"),
                 },
             )
         };

@@ -88,10 +88,9 @@ pub fn judge(state: &State, promotion: &Promotion, answers: &Answers) -> Result<
     {
         return Err(Shortfall::BehindHistory(committed));
     }
+    // What an agent drained is in the tail only if its log counts.
     let lossy = must_drain(state, promotion)
-        && !answers
-            .get(&promotion.from)
-            .is_some_and(|answer| answer.drained);
+        && !admitted().any(|(node, answer)| *node == promotion.from && answer.drained);
     if lossy && !promotion.force && !state.leased() {
         return Err(Shortfall::NotDrained(promotion.from.clone()));
     }

@@ -79,6 +79,13 @@ fn no_seed_loses_a_commit_has_two_writers_or_stays_broken() {
 }
 
 #[test]
+fn a_primary_that_loses_its_state_or_its_log_while_unprotected_loses_no_commit() {
+    for seed in [7434, 14636, 21918, 42756, 83594, 94252] {
+        assert_eq!(run(seed, None).violations, [], "seed {seed}");
+    }
+}
+
+#[test]
 fn one_seed_replays_a_run() {
     for seed in 0..36 {
         assert_eq!(run(seed, None), run(seed, None));

@@ -1,9 +1,10 @@
-//! An operator, whose commands go through the production plans. None is ever forced.
+//! An operator, whose commands go through the production plans. None that can lose a
+//! commit is ever forced.
 
 use crate::env::{Host, Millis};
 use crate::world::World;
 use scheelite_manager::internals::command::{self, Objection, Plan};
-use scheelite_manager::internals::{Author, Situation, maintenance, membership};
+use scheelite_manager::internals::{Author, Finished, Purpose, Situation, maintenance, membership};
 use scheelite_proto::{
     DatasourceAction, DatasourceState, Policy, ReplicatorAction, Standing, Terms, Vote,
 };
@@ -73,6 +74,13 @@ impl World {
         let state = self.state.clone();
         if state.policy == Policy::Manual {
             return self.command(|now| Ok(maintenance::set_policy(now, Policy::Automatic)));
+        }
+        // The failure of a reinstatement tells the operator to do this.
+        let told = |last: &&_| matches!(last, Finished { purpose: Some(Purpose::Reinstate), summary, .. } if summary.contains(LEFT_BEHIND));
+        if state.operation.is_none() && state.finished.back().filter(told).is_some() {
+            let primary = self.env.names[self.primary()].clone();
+            self.env.count("reinstatements by force");
+            return self.command(|now| command::failover(now, Some(&primary), true));
         }
         for (host, name) in self.env.names.clone().iter().enumerate() {
             let Some(member) = state.member(name) else {
