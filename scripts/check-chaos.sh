@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Shows that a chaos run can fail. It breaks the agent in a temporary copy of the source, in two ways,
-# and succeeds only if `make chaos` reports a lost commit for each.
+# and succeeds only if `make chaos` fails for each, and for the right reason.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -28,24 +28,24 @@ begin_with() {
     sed -i "${found%%:*}r /dev/stdin" "$agent/$1" <<<"if true { $3 }"
 }
 
-# expect_loss DESCRIPTION KIND
-expect_loss() {
+# expect_failure DESCRIPTION KIND PATTERN
+expect_failure() {
     (cd "$work/source" && cargo build --offline --workspace --target-dir "$target" --example broken-agent)
     cp "$target/debug/examples/broken-agent" "$work/programs/scheelite-agent"
     cp -RT "$work/sound" "$agent"
     make chaos PROGRAMS="$work/programs" KINDS="$2" FAULTS=20 >"$work/output" 2>&1 || true
-    if ! grep --quiet 'Err(Lost(' "$work/output"; then
+    if ! grep --quiet -E "$3" "$work/output"; then
         cat "$work/output"
         echo "NOT CAUGHT: $1" >&2
         exit 1
     fi
     echo "Caught: $1"
-    grep -E 'Err\(Lost\(|^FAILED at' "$work/output"
+    grep -E "$3|^FAILED at" "$work/output"
 }
 
 begin_with protocol/commit.rs 'pub fn confirmed(&self)' \
     'return self.stored.values().max_by_key(|link| link.seqno);'
-expect_loss 'acknowledging a commit that only one log has' partition-full
+expect_failure 'acknowledging a commit that only one log has' partition-full 'Err\(Lost\('
 
 begin_with protocol/fence.rs 'pub fn adopt(&self' \
     'if directive.reign().is_none() && self.directive.reign().is_some() { return None; }'
@@ -58,4 +58,6 @@ begin_with api.rs 'async fn fetch(&self' '
     let (through, mut tip) = (Some(Seqno(request.get_ref().through)), self.0.store.tip.clone());
     tip.wait_for(|tip| tip.synced_seqno() >= through).await.map_err(Trouble::from)?;
     return Ok(Response::new(pb::Empty {}));'
-expect_loss 'answering a seal and going on acknowledging' mid-thaw
+# The candidate may apply the late commits too. None is lost then, but the old primary never stops.
+expect_failure 'answering a seal and going on acknowledging' mid-thaw \
+    'Err\(Lost\(|read_only is OFF, although it is not the primary'
