@@ -9,7 +9,9 @@ use scheelite_manager::StartAgain;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::thread::available_parallelism;
 use std::time::Duration;
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch::Receiver;
 use tokio_util::sync::CancellationToken;
 
@@ -18,6 +20,8 @@ const MISCONFIGURED: u8 = 2;
 
 /// How long a blocking task, such as a sync on a stuck disk, may delay the exit.
 const BLOCKING_TASK_GRACE: Duration = Duration::from_secs(1);
+
+const MOST_WORKERS: usize = 8;
 
 /// What the configuration must list a daemon's host as.
 #[derive(Clone, Copy)]
@@ -91,7 +95,7 @@ fn run(
     let config = crate::reload::follow(config, place);
     loop {
         // A runtime for each start, so that no connection outlives what served it.
-        let runtime = tokio::runtime::Runtime::new()?;
+        let runtime = runtime()?;
         let outcome = runtime.block_on(async {
             let stop = cancel_on(&[TERMINATE, INTERRUPT])?;
             serve(config.clone(), stop).await
@@ -102,4 +106,11 @@ fn run(
             outcome => return outcome,
         }
     }
+}
+
+/// A daemon shares its host, and spends more on waking spare threads than they give back.
+fn runtime() -> std::io::Result<Runtime> {
+    let workers = (available_parallelism()?.get() / 2).clamp(1, MOST_WORKERS);
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(workers).enable_all().build()
 }

@@ -9,8 +9,8 @@ use crate::table::{Row, Target};
 
 const REPLICAS: [&str; 2] = ["db2", "db3"];
 const WARM_UP: &str = "oltp_write_only --threads=16 --time=3";
-const MANY: &str = "oltp_write_only --threads=16 --time=15";
-const ONE: &str = "oltp_write_only --threads=1 --time=8";
+const MANY: &str = "oltp_write_only --threads=16 --time=10";
+const ONE: &str = "oltp_write_only --threads=1 --time=5";
 
 /// More threads would take more of the machine from the primary.
 const TUNING: Tuning = Tuning {
@@ -22,6 +22,8 @@ const TUNING: Tuning = Tuning {
 enum Contender {
     Scheelite,
     SemiSync,
+    /// Its replicas sync before they acknowledge, as Scheelite's do.
+    SyncedSemiSync,
     Async,
 }
 
@@ -30,16 +32,19 @@ pub fn run(rounds: Rounds) -> Vec<Row> {
     println!(
         "  Replicas log nothing. Native: {TUNING:?}; semi-sync is AFTER_SYNC, for one replica"
     );
-    let contenders = [Contender::Scheelite, Contender::SemiSync, Contender::Async];
-    let [[rate, behind, p95], semi, unsafe_] = rounds.alternate(&contenders, measure);
+    use Contender::{Async, Scheelite, SemiSync, SyncedSemiSync};
+    let contenders = [Scheelite, SemiSync, SyncedSemiSync, Async];
+    let [[rate, behind, p95], semi, synced, unsafe_] = rounds.alternate(&contenders, measure);
+    let (one, syncing) = ("p95 latency, 1 thread, ms", "Semi-sync, `sync_relay_log=1`");
     let (many, lag) = ("Commits/s, 16 threads", "Replicas' lag after that, s");
     vec![
         Row::new(many, &rate, Target::AtLeast(1.2)).beside("Semi-sync", &semi[0]),
         Row::new(many, &rate, Target::AtLeast(1.0)).beside("Async", &unsafe_[0]),
+        Row::new(many, &rate, Target::None).beside(syncing, &synced[0]),
         Row::new(lag, &behind, Target::None).beside("Semi-sync", &semi[1]),
         Row::new(lag, &behind, Target::None).beside("Async", &unsafe_[1]),
-        Row::new("p95 latency, 1 thread, ms", &p95, Target::AtMost(1.0))
-            .beside("Semi-sync", &semi[2]),
+        Row::new(one, &p95, Target::AtMost(1.0)).beside("Semi-sync", &semi[2]),
+        Row::new(one, &p95, Target::None).beside(syncing, &synced[2]),
     ]
 }
 
@@ -58,8 +63,13 @@ fn measure(contender: &Contender) -> [f64; 3] {
             );
             figures
         }
-        Contender::SemiSync => {
+        Contender::SemiSync | Contender::SyncedSemiSync => {
             let native = hand_over(&cluster);
+            if let Contender::SyncedSemiSync = contender {
+                for node in REPLICAS {
+                    cluster.root(node).run("SET GLOBAL sync_relay_log = 1");
+                }
+            }
             native.start_semi_sync(&REPLICAS);
             let escaped = native.semi_sync_status("no_tx");
             let figures = load(&cluster, &sysbench);

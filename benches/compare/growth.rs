@@ -9,7 +9,7 @@ use crate::table::{Row, Series, Target};
 use crate::usage::Daemon;
 
 const THL: &str = env!("CARGO_BIN_EXE_thl");
-const TRANSACTIONS: u32 = 5_000;
+const TRANSACTIONS: u32 = 2_000;
 const TABLES: u32 = 50;
 const DECISIONS: u32 = 500;
 

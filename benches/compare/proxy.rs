@@ -8,7 +8,7 @@ use crate::table::{Row, Target};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::process::{Child, Command};
 
-const LOAD: &str = "oltp_point_select --threads=16 --time=10";
+const LOAD: &str = "oltp_point_select --threads=16 --time=6";
 const HAPROXY: &str = "mode tcp\ntimeout connect 5s\ntimeout client 1h\ntimeout server 1h";
 
 pub fn run(rounds: Rounds) -> Vec<Row> {

@@ -58,11 +58,20 @@ impl Client {
         self.finish().await
     }
 
+    /// Runs single statements in one round trip, up to the first that fails. Their answers are
+    /// counted, because that of a `BINLOG` statement does not say that more follow.
+    pub async fn run_all(&mut self, statements: &[String]) -> Result<u64, Error> {
+        let sql = statements.join(";");
+        self.start(sql.len()).await?;
+        self.write(sql.as_bytes()).await?;
+        self.answers(statements.len(), None::<&[u8]>).await
+    }
+
     /// Runs a `LOAD DATA LOCAL` on `file`, whatever name the server asks for.
     pub async fn load(&mut self, sql: &[u8], file: impl AsyncRead + Unpin) -> Result<u64, Error> {
         self.start(sql.len()).await?;
         self.write(sql).await?;
-        self.answers(Some(file)).await
+        self.answers(1, Some(file)).await
     }
 
     /// Begins a statement of exactly `len` bytes, for [`Self::write`] and [`Self::finish`].
@@ -90,7 +99,7 @@ impl Client {
     }
 
     pub async fn finish(&mut self) -> Result<u64, Error> {
-        self.answers(None::<&[u8]>).await
+        self.answers(1, None::<&[u8]>).await
     }
 
     async fn start_packet(&mut self, len: usize) -> Result<(), Error> {
@@ -101,7 +110,11 @@ impl Client {
         (self.socket.write_u32_le(header).await).map_err(Error::connection)
     }
 
-    async fn answers(&mut self, mut file: Option<impl AsyncRead + Unpin>) -> Result<u64, Error> {
+    async fn answers(
+        &mut self,
+        mut at_least: usize,
+        mut file: Option<impl AsyncRead + Unpin>,
+    ) -> Result<u64, Error> {
         if self.unsent > 0 {
             return Err(wrong_length());
         }
@@ -120,7 +133,8 @@ impl Client {
                     (0, self.skip_list().await?)
                 }
             };
-            if status & StatusFlags::SERVER_MORE_RESULTS_EXISTS.bits() == 0 {
+            at_least = at_least.saturating_sub(1);
+            if at_least == 0 && status & StatusFlags::SERVER_MORE_RESULTS_EXISTS.bits() == 0 {
                 return Ok(found);
             }
         }

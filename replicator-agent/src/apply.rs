@@ -23,13 +23,16 @@ use crate::store::Cursor;
 use crate::trouble::{Result, Trouble};
 use channels::Channels;
 use scheelite_proto::{Incarnation, Orders, Seqno};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 /// About this much of the log goes into one local transaction.
 const BATCH_BYTES: usize = 512 << 10;
 /// However many channels there are.
 const MOST_BYTES_READ: usize = 4 << 20;
+/// The least time from one batch to the next, once there is no backlog. Each costs a commit, and
+/// under steady load they would otherwise hold a transaction or two.
+const PACE: Duration = Duration::from_millis(20);
 
 pub async fn run(agent: &Agent, stop: CancellationToken) -> Result<()> {
     // The directive that ends a run may also withdraw its stop, so a run keeps the orders it began with.
@@ -110,7 +113,7 @@ async fn apply(
         return Ok(());
     };
     let (mut channels, mut cursor, incarnation) = opened?;
-    let gate = &mut Gate::open(agent, orders)?;
+    let (gate, mut resume_at) = (&mut Gate::open(agent, orders)?, Instant::now());
     loop {
         if gate.is_shut(agent.applied.borrow().link.as_ref()) {
             return Ok(halt(agent, &channels)?);
@@ -123,8 +126,9 @@ async fn apply(
             _ = server.wait_for(|facts| facts.report.incarnation != incarnation) => {
                 return Err(Trouble::passing("contact with the server was lost").into());
             }
-            limit = until_committed(agent, next) => limit?,
+            limit = async { rest(agent, resume_at).await; until_committed(agent, next).await } => limit?,
         };
+        let began = Instant::now();
         if Some(next) <= singly_through {
             let outcome = apply_batch(agent, &mut channels, &mut cursor, gate, next).await;
             outcome.map_err(Setback::InTransaction)?;
@@ -133,6 +137,19 @@ async fn apply(
         {
             return Err(Setback::InBatch(trouble, cursor.next().min(limit)));
         }
+        if channels.gain_from_batches() && cursor.next() > limit {
+            resume_at = began + PACE;
+        }
+    }
+}
+
+/// Never while writes are held up, since they may be waiting for this replica.
+async fn rest(agent: &Agent, until: Instant) {
+    if Instant::now() < until {
+        let mut fence = agent.store.fence.clone();
+        let held_up =
+            fence.wait_for(|it| !it.directive.writes_allowed || it.directive.reign().is_none());
+        let _ = tokio::time::timeout_at(until.into(), held_up).await;
     }
 }
 

@@ -3,6 +3,7 @@
 //! One thread does all writing, in the order asked. So a seal, once done, has seen every append that
 //! was let in before it, and lets in none after.
 
+mod fresh;
 pub mod purge;
 mod state_file;
 mod vault;
@@ -12,6 +13,7 @@ pub use vault::Vault;
 
 use crate::protocol::fence::Fence;
 use crate::trouble::{Result, Trouble};
+use fresh::Fresh;
 use scheelite_config::Member;
 use scheelite_proto::{Directive, Generation, Link, Seqno, Standing};
 use scheelite_thl::{Error, Header, Reader, Readers, Record};
@@ -45,6 +47,7 @@ type Job = Box<dyn FnOnce(&mut Vault) + Send>;
 pub struct Store {
     jobs: mpsc::Sender<Job>,
     readers: Readers,
+    fresh: Fresh,
     /// A new fence is published only after the log has been cut to its history.
     pub fence: watch::Receiver<Arc<Fence>>,
     pub tip: watch::Receiver<Tip>,
@@ -55,7 +58,7 @@ impl Store {
     pub fn open(member: &Member, file_size: u64) -> Result<Self> {
         let mut vault = Vault::open(member, file_size)?;
         let (fence, tip, readers) = vault.outlets();
-        let unreadable = vault.unreadable.clone();
+        let (unreadable, fresh) = (vault.unreadable.clone(), vault.fresh.clone());
         let (jobs, mut queue) = mpsc::channel::<Job>(16);
         std::thread::Builder::new()
             .name("store".into())
@@ -67,6 +70,7 @@ impl Store {
         Ok(Self {
             jobs,
             readers,
+            fresh,
             fence,
             tip,
             unreadable,
@@ -113,10 +117,31 @@ impl Store {
         *self.unreadable.borrow()
     }
 
+    /// As [`Cursor::read`], for a cursor that keeps up with the log: from memory where it can be.
+    pub async fn read_on(
+        &self,
+        cursor: &mut Cursor,
+        through: Option<Seqno>,
+        max_bytes: usize,
+    ) -> Result<Vec<Record>> {
+        let through_fresh = through.filter(|_| cursor.reached_end);
+        let fresh = through_fresh.map_or_else(Vec::new, |it| self.fresh.between(cursor.next, it));
+        let records = match fresh.last() {
+            Some(last) => {
+                *cursor = self.cursor(last.header().seqno.next());
+                fresh
+            }
+            None => cursor.read(through, max_bytes).await?,
+        };
+        cursor.reached_end = Some(cursor.next) > through;
+        Ok(records)
+    }
+
     pub fn cursor(&self, from: Seqno) -> Cursor {
         Cursor {
             reader: Some(self.readers.starting_at(from)),
             next: from,
+            reached_end: false,
             unreadable: self.unreadable.clone(),
         }
     }
@@ -126,6 +151,7 @@ impl Store {
 pub struct Cursor {
     reader: Option<Reader>,
     next: Seqno,
+    reached_end: bool,
     unreadable: watch::Sender<Option<Seqno>>,
 }
 

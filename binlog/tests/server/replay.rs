@@ -263,6 +263,48 @@ async fn a_context_can_be_set_inside_a_transaction() {
     assert_eq!(server.rows::<String>("SELECT v FROM t").await, original);
 }
 
+#[tokio::test]
+async fn a_round_trip_with_rows_in_it_ends_with_its_last_answer_or_first_error() {
+    let server = Server::start().await;
+    server.run("GRANT ALL ON *.* TO reader@'127.0.0.1'").await;
+    let start = server.position().await;
+    server.run("INSERT INTO t VALUES (1, 'a')").await;
+    let events = stored_and_split(&server.transactions(&start).await[0]);
+    let [format, .., map, rows, _] = &events[..] else {
+        panic!("too few events");
+    };
+    let binlog = |events: &[&Event]| {
+        let bytes: Vec<u8> = events.iter().flat_map(|e| e.bytes().to_vec()).collect();
+        format!("BINLOG '{}'", BASE64_STANDARD.encode(bytes))
+    };
+    let DumpOptions {
+        host,
+        port,
+        user,
+        password,
+        ..
+    } = &server.options(&start, false);
+    let account = Account {
+        host,
+        port: *port,
+        user,
+        password,
+    };
+    let mut client = Client::connect(account).await.unwrap();
+    client.run(binlog(&[format]).as_bytes()).await.unwrap();
+    let prepare = by_family("TRUNCATE app.t", "SET gtid_next=AUTOMATIC; TRUNCATE app.t");
+    client.run(prepare.as_bytes()).await.unwrap();
+
+    let script = |last: &str| [binlog(&[map, rows]), "DO 1".into(), last.into()];
+    let found = client
+        .run_all(&script("INSERT INTO app.t VALUES (2, ''), (3, '')"))
+        .await;
+    assert_eq!(found.unwrap(), 2);
+    let refusal = client.run_all(&script("DELETE FROM app.t")).await;
+    assert!(matches!(refusal, Err(Error::Refused { code: 1062, .. })));
+    assert_eq!(client.run(b"DELETE FROM app.t").await.unwrap(), 3);
+}
+
 pub fn stored_and_split(transaction: &Transaction) -> Vec<Event> {
     let events = [&transaction.format].into_iter().chain(&transaction.events);
     let stored: Vec<u8> = events.flat_map(|event| event.bytes().to_vec()).collect();

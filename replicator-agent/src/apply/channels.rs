@@ -7,7 +7,7 @@ use crate::agent::{Agent, Applied};
 use crate::server::Server;
 use crate::server::replay::Target;
 use crate::server::tracking::{Ahead, Position, Tracking};
-use crate::trouble::Result;
+use crate::trouble::{Result, Trouble};
 use futures::future::join_all;
 use mysql_async::Conn;
 use scheelite_binlog::Event;
@@ -30,6 +30,7 @@ pub struct Channels<'a> {
     /// There is at least one, and the first takes whatever goes alone.
     channels: Vec<Channel<'a>>,
     longest_wave: usize,
+    keeps_gtids: bool,
     catalog: Catalog,
     /// What a wave that was cut short applied beyond the position.
     ahead: Ahead,
@@ -80,6 +81,7 @@ impl<'a> Channels<'a> {
             side,
             channels,
             longest_wave: count * share,
+            keeps_gtids: target.keeps_gtids,
             catalog: Catalog::default(),
             ahead,
             orders,
@@ -89,6 +91,11 @@ impl<'a> Channels<'a> {
 
     pub fn count(&self) -> usize {
         self.channels.len()
+    }
+
+    /// Not where each transaction commits by itself.
+    pub fn gain_from_batches(&self) -> bool {
+        !self.keeps_gtids
     }
 
     /// The last transaction that has been applied beyond the position.
@@ -145,7 +152,7 @@ impl<'a> Channels<'a> {
                 Step::Commit(last) => {
                     self.ahead.retain(|seqno| *seqno > last.seqno);
                     let update = self.tracking.move_to(Some(&(&last).into()), &self.ahead);
-                    channel.session.commit(&update).await?;
+                    channel.commit(&update).await?;
                     progress.reached(&last);
                 }
                 _ => {}
@@ -203,7 +210,7 @@ impl Channel<'_> {
         for step in self.planner.plan(share, &Ahead::new())? {
             self.execute(&step).await?;
             if let Step::Commit(last) = step {
-                self.session.commit(&update(last.seqno)).await?;
+                self.commit(&update(last.seqno)).await?;
             }
         }
         Ok(())
@@ -212,11 +219,22 @@ impl Channel<'_> {
     async fn execute(&mut self, step: &Step) -> Result<()> {
         let outcome = self.session.execute(step).await;
         outcome.map_err(|trouble| match step {
-            Step::StartRows(_) | Step::Rows(_) => {
-                trouble.during(format_args!("changing {}", self.planner.tables()))
-            }
+            Step::StartRows(_) | Step::Rows(_) => self.name_tables(trouble),
             _ => trouble,
         })
+    }
+
+    async fn commit(&mut self, update: &str) -> Result<()> {
+        let brings_rows = self.session.holds_brief();
+        let outcome = self.session.commit(update).await;
+        outcome.map_err(|trouble| match brings_rows {
+            true => self.name_tables(trouble),
+            false => trouble,
+        })
+    }
+
+    fn name_tables(&self, trouble: Trouble) -> Trouble {
+        trouble.during(format_args!("changing {}", self.planner.tables()))
     }
 }
 

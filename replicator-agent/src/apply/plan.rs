@@ -17,6 +17,8 @@ pub enum Step {
     /// Opens the local transaction that the next `Commit` ends, for this source transaction and
     /// perhaps more.
     Begin(Gtid),
+    /// A `Begin` and all its rows, which are few enough to be sent with the `Commit` that follows.
+    Brief(Gtid, Bytes),
     /// Opens work that commits apart from the position. If the server shows that an earlier attempt
     /// did it, the steps up to `EndApart` are passed over.
     BeginApart(Seqno, Gtid, Evidence),
@@ -357,6 +359,12 @@ impl Planner {
     /// Only between transactions.
     fn commit(&mut self) {
         if let Some(last) = self.uncommitted.take() {
+            let is_begin = |step: &mut Step| matches!(step, Step::Begin(_));
+            if self.rows.is_brief()
+                && let Some(Step::Begin(source)) = self.steps.pop_if(is_begin)
+            {
+                self.steps.push(Step::Brief(source, self.rows.take()));
+            }
             self.push(Step::Commit(last));
             self.begun = false;
         }

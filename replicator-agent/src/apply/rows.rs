@@ -5,10 +5,13 @@
 
 use super::plan::Step;
 use crate::trouble::{Result, Trouble};
+use bytes::Bytes;
 use scheelite_binlog::Event;
 use std::collections::BTreeMap;
 
 const PREFERRED_BYTES: usize = 1 << 20;
+/// Beyond this, round trips cost little beside the rows.
+const BRIEF_BYTES: usize = 256 << 10;
 /// Room for `BINLOG '...'` around the base64.
 const OVERHEAD: usize = 64;
 
@@ -86,8 +89,18 @@ impl RowBuffer {
     pub fn flush(&mut self, steps: &mut Vec<Step>) {
         if !self.bytes.is_empty() {
             steps.push(Step::StartRows(self.bytes.len()));
-            steps.push(Step::Rows(std::mem::take(&mut self.bytes).into()));
+            steps.push(Step::Rows(self.take()));
         }
+    }
+
+    /// Whether it has rows, and they leave room in a packet for the statements around them.
+    pub fn is_brief(&self) -> bool {
+        self.capacity >= 2 * BRIEF_BYTES && (1..=BRIEF_BYTES).contains(&self.bytes.len())
+    }
+
+    /// Only between statements.
+    pub fn take(&mut self) -> Bytes {
+        std::mem::take(&mut self.bytes).into()
     }
 
     pub fn close_piece(&mut self) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use super::plan::{Evidence, Step};
 use super::shape::creates_table_for_rows;
-use super::wire::Wire;
+use super::wire::{Wire, binlog_statement};
 use super::{intent, invoker};
 use crate::agent::Agent;
 use crate::server::dialect::{self, Dialect};
@@ -26,6 +26,10 @@ pub struct Session<'a> {
     side: Arc<Mutex<Conn>>,
     target: Target,
     in_transaction: bool,
+    /// A transaction that has not been sent yet, up to its last row.
+    brief: Option<Vec<String>>,
+    /// A brief transaction has left the binlog on, since the next is likely to need it too.
+    still_logging: bool,
     apart: Option<Apart>,
     /// For the next statement to load. It has no name, so a crash leaves nothing behind.
     file: Option<File>,
@@ -54,15 +58,44 @@ impl<'a> Session<'a> {
             side,
             target,
             in_transaction: false,
+            brief: None,
+            still_logging: false,
             apart: None,
             file: None,
         })
     }
 
+    pub fn holds_brief(&self) -> bool {
+        self.brief.is_some()
+    }
+
     /// `update` records in the position table what is being committed.
     pub async fn commit(&mut self, update: &str) -> Result<()> {
+        if let Some(changes) = self.brief.take() {
+            return self.commit_brief(changes, update).await;
+        }
+        self.stop_logging().await?;
         tracking::ensure_found(self.wire.ask(update.as_bytes(), None).await?.found()?)?;
         self.end("COMMIT").await
+    }
+
+    async fn commit_brief(&mut self, mut statements: Vec<String>, update: &str) -> Result<()> {
+        (self.in_transaction, self.still_logging) = (true, self.target.logs_updates);
+        statements.extend([update, replay::FAIL_UNLESS_FOUND, "COMMIT"].map(String::from));
+        let answer = self.wire.ask_all(&statements).await?;
+        if answer.mentions(replay::NONE_FOUND) {
+            return tracking::ensure_found(0);
+        }
+        answer.found()?;
+        self.in_transaction = false;
+        Ok(())
+    }
+
+    async fn stop_logging(&mut self) -> Result<()> {
+        if !self.in_transaction && std::mem::take(&mut self.still_logging) {
+            self.run(self.target.unlogged()).await?;
+        }
+        Ok(())
     }
 
     pub async fn execute(&mut self, step: &Step) -> Result<()> {
@@ -76,6 +109,9 @@ impl<'a> Session<'a> {
     }
 
     async fn carry_out(&mut self, step: &Step) -> Result<()> {
+        if !matches!(step, Step::Brief(..) | Step::Commit(_)) {
+            self.stop_logging().await?;
+        }
         match step {
             Step::EndApart => {
                 self.apart = None;
@@ -91,7 +127,16 @@ impl<'a> Session<'a> {
                 self.wire.send_events(event).await?;
                 self.run(self.target.unlogged()).await
             }
-            Step::Begin(source) => self.begin(source).await,
+            Step::Begin(source) => {
+                self.in_transaction = true;
+                self.run(self.opening(source).join(";")).await
+            }
+            Step::Brief(source, events) => {
+                let mut statements = self.opening(source);
+                statements.push(binlog_statement(events));
+                self.brief = Some(statements);
+                Ok(())
+            }
             Step::BeginApart(seqno, source, evidence) => {
                 self.begin_apart(*seqno, source, evidence).await
             }
@@ -129,17 +174,10 @@ impl<'a> Session<'a> {
         self.wire.run(sql).await
     }
 
-    async fn begin(&mut self, source: &Gtid) -> Result<()> {
-        self.in_transaction = true;
-        if self.target.logs_updates {
-            self.run(format!(
-                "{}; BEGIN",
-                self.target.logged(source, self.target.keeps_gtids)
-            ))
-            .await
-        } else {
-            self.run("BEGIN").await
-        }
+    fn opening(&self, source: &Gtid) -> Vec<String> {
+        let target = self.target;
+        let logged = (target.logs_updates).then(|| target.logged(source, target.keeps_gtids));
+        logged.into_iter().chain(["BEGIN".into()]).collect()
     }
 
     async fn end(&mut self, how: &str) -> Result<()> {

@@ -6,8 +6,8 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use scheelite_binlog::{Account, Client, Error};
 use tokio::fs::File;
 
-const OPENING: &[u8] = b"BINLOG '";
-const CLOSING: &[u8] = b"'";
+const OPENING: &str = "BINLOG '";
+const CLOSING: &str = "'";
 
 pub struct Wire {
     client: Client,
@@ -32,6 +32,10 @@ impl Answer {
 
     pub fn error_code(&self) -> Option<u16> {
         self.0.as_ref().err().map(|(code, _)| *code)
+    }
+
+    pub fn mentions(&self, words: &str) -> bool {
+        (self.0.as_ref()).is_err_and(|(_, message)| message.contains(words))
     }
 
     pub fn found(self) -> Result<u64> {
@@ -82,6 +86,13 @@ impl Wire {
         })
     }
 
+    /// Single statements, in one round trip. None runs after one that fails.
+    pub async fn ask_all(&mut self, statements: &[String]) -> Result<Answer> {
+        let len = statements.iter().map(|it| it.len() + 1).sum();
+        self.admit("a transaction", len, len)?;
+        Answer::of(self.client.run_all(statements).await)
+    }
+
     pub async fn send_events(&mut self, events: &[u8]) -> Result<()> {
         self.start_events(events.len()).await?;
         self.more_events(events).await
@@ -93,7 +104,7 @@ impl Wire {
         self.admit("a row change", total, len)?;
         self.expected = total;
         self.client.start(len).await.map_err(trouble)?;
-        self.client.write(OPENING).await.map_err(trouble)
+        self.client.write(OPENING.as_bytes()).await.map_err(trouble)
     }
 
     pub async fn more_events(&mut self, bytes: &[u8]) -> Result<()> {
@@ -106,7 +117,10 @@ impl Wire {
         let text = STANDARD.encode(self.unsent.drain(..ready));
         self.client.write(text.as_bytes()).await.map_err(trouble)?;
         if self.expected == 0 {
-            self.client.write(CLOSING).await.map_err(trouble)?;
+            self.client
+                .write(CLOSING.as_bytes())
+                .await
+                .map_err(trouble)?;
             self.client.finish().await.map_err(trouble)?;
         }
         Ok(())
@@ -122,6 +136,11 @@ impl Wire {
         }
         Ok(())
     }
+}
+
+/// For events that are few enough to be held whole.
+pub fn binlog_statement(events: &[u8]) -> String {
+    format!("{OPENING}{}{CLOSING}", STANDARD.encode(events))
 }
 
 fn trouble(error: Error) -> Trouble {

@@ -22,6 +22,11 @@ pub struct Target {
 pub const PLAIN_CONTEXT: &str = "SET NAMES utf8mb4, SESSION sql_mode = 'STRICT_ALL_TABLES', \
     time_zone = DEFAULT, timestamp = DEFAULT, sql_auto_is_null = 0";
 
+/// Follows an update. If that found no row, it fails with a message that has [`NONE_FOUND`].
+pub const FAIL_UNLESS_FOUND: &str =
+    "SET SESSION sql_auto_is_null = IF(ROW_COUNT() > 0, 'OFF', 'no row was found')";
+pub const NONE_FOUND: &str = "'no row was found'";
+
 /// The roles that the session's account could not grant.
 pub const FOREIGN_ROLES: &str = "SELECT user FROM mysql.user WHERE is_role = 'Y' AND user <> 'PUBLIC' \
     AND user NOT IN (SELECT role FROM mysql.roles_mapping WHERE CONCAT(user, '@', host) = CURRENT_USER())";
@@ -89,10 +94,11 @@ impl Target {
         }
     }
 
-    /// Logs the next transaction so that it shows as replicated, as the server's own replication
-    /// would, and under its source's GTID if `keep_gtid`.
+    /// One statement. It logs the next transaction so that it shows as replicated, as the server's own replication
+    /// would, and under its source's GTID if `keep_gtid`. Only after [`Self::unlogged`], or the commit
+    /// of a transaction that was logged in the same way.
     pub fn logged(&self, source: &Gtid, keep_gtid: bool) -> String {
-        let mut sql = format!("{}; SET SESSION sql_log_bin = 1", self.unlogged());
+        let mut sql = "SET SESSION sql_log_bin = 1".to_owned();
         match (self.dialect, &source.id) {
             (
                 Dialect::MariaDb,
@@ -118,7 +124,7 @@ impl Target {
                 // After a restore the server may know a GTID whose changes it lacks, and would skip them.
                 if let (GtidId::MySql(id), true) = (id, keep_gtid && self.uses_gtids) {
                     sql += &format!(
-                        "; SET gtid_next = IF(GTID_SUBSET('{id}', @@global.gtid_executed), 'AUTOMATIC', '{id}')"
+                        ", gtid_next = IF(GTID_SUBSET('{id}', @@global.gtid_executed), 'AUTOMATIC', '{id}')"
                     );
                 }
             }

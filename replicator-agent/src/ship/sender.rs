@@ -20,6 +20,8 @@ use tonic::{Status, Streaming};
 const BATCH_BYTES: usize = 1 << 20;
 /// The follower may have heard of a promotion a moment before this agent.
 const CATCH_UP_ON_NEWS: Duration = Duration::from_secs(1);
+/// How long news of a commit waits for records to travel with.
+const LINGER: Duration = Duration::from_millis(5);
 
 pub type Outbox = mpsc::Sender<Result<pb::SenderMessage, Status>>;
 type Inbox = Streaming<pb::FollowerMessage>;
@@ -281,7 +283,7 @@ async fn stream(
     let mut whole_at = whole_at.subscribe();
     loop {
         let written = tip.borrow().written_seqno();
-        let records = cursor.read(written, BATCH_BYTES).await?;
+        let records = (agent.store.read_on(&mut cursor, written, BATCH_BYTES)).await?;
         let committed = lead.and_then(Lead::committed);
         let batch = pb::Batch {
             frames: records
@@ -296,9 +298,11 @@ async fn stream(
         let unsent = Some(cursor.next());
         let more_committed = async {
             match lead {
-                Some(lead) => lead.until_committed(Some(Seqno::after(committed))).await,
+                Some(lead) => lead.until_committed(Some(Seqno::after(committed))).await?,
                 None => std::future::pending().await,
             }
+            tokio::time::sleep(LINGER).await;
+            Ok::<_, Trouble>(())
         };
         tokio::select! {
             more = async { tip.wait_for(|tip| tip.written_seqno() >= unsent).await.map(drop) } => more?,

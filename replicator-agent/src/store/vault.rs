@@ -1,6 +1,7 @@
 //! Carries out the protocol's decisions on the state file and the log.
 
 use super::Tip;
+use super::fresh::Fresh;
 use super::state_file::{self, Saved, ServerFiles, Trail};
 use crate::protocol::{chain, fence::Fence};
 use crate::trouble::{Result, Trouble};
@@ -27,6 +28,7 @@ pub struct Vault {
     tip: watch::Sender<Tip>,
     /// Where a reader has met damage.
     pub(super) unreadable: watch::Sender<Option<Seqno>>,
+    pub(super) fresh: Fresh,
     /// Another agent on the same directory would not know this one's promises.
     _lock: std::fs::File,
 }
@@ -61,6 +63,7 @@ impl Vault {
             fence: watch::Sender::new(Arc::new(saved.fence.clone())),
             tip: watch::Sender::default(),
             unreadable: watch::Sender::default(),
+            fresh: Fresh::default(),
             state_path,
             saved,
             _lock: lock,
@@ -202,6 +205,10 @@ impl Vault {
                 self.log.discard_partial()?;
             }
             self.log.append(record)?;
+            match header.source == self.node {
+                true => self.fresh.push(record),
+                false => self.fresh.clear(),
+            }
             if header.last_fragment {
                 tail = Some(header.link());
             }
@@ -210,7 +217,7 @@ impl Vault {
         self.tip
             .send_modify(|tip| (tip.first, tip.written) = (self.log.first(), tail));
         self.log.sync()?;
-        self.publish_tip();
+        self.publish_ends();
         Ok(())
     }
 
@@ -319,8 +326,14 @@ impl Vault {
         self.fence.send_replace(Arc::new(self.saved.fence.clone()));
     }
 
-    /// Only while everything in the log is synced.
+    /// After any change to the log but an append.
     fn publish_tip(&self) {
+        self.fresh.clear();
+        self.publish_ends();
+    }
+
+    /// Only while everything in the log is synced.
+    fn publish_ends(&self) {
         self.tip.send_replace(Tip {
             first: self.log.first(),
             written: self.tail(),

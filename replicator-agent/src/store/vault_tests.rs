@@ -107,3 +107,23 @@ fn a_second_agent_is_refused() {
             .contains("another agent")
     );
 }
+
+#[test]
+fn memory_holds_only_the_nodes_own_records_that_the_log_still_has() {
+    let dir = TempDir::new().unwrap();
+    let mut vault = follower_of_generation_1(&dir);
+    let fresh = |vault: &Vault, from, through| {
+        let records = vault.fresh.between(Seqno(from), Seqno(through));
+        Vec::from_iter(records.iter().map(|it| it.header().seqno.0))
+    };
+    assert!(fresh(&vault, 11, 11).is_empty());
+
+    vault.node = header(1, 0).source;
+    vault.append(Generation(1), &records(1, 12..15)).unwrap();
+    assert_eq!(fresh(&vault, 13, 20), [13, 14]);
+    assert_eq!(fresh(&vault, 12, 13), [12, 13]);
+    assert!(fresh(&vault, 11, 14).is_empty());
+
+    vault.cut(&directive().history).unwrap();
+    assert!(fresh(&vault, 13, 14).is_empty());
+}
