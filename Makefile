@@ -10,7 +10,7 @@ help:
 	@echo '                [DURABILITY=quorum|strict] [SERVER_DIR=folder of mariadbd or mysqld]'
 	@echo 'make saturate   check that overload causes no failover: [SECONDS=600] [SERVER_DIR=...]'
 	@echo 'make bench      compare with native replication, Group Replication and HAProxy: [ROUNDS=3]'
-	@echo '                [PARTS=commits,catch-up,outage,proxy,usage,growth,distance] [SERVER_DIR=...]'
+	@echo '                [PARTS=commits,catch-up,outage,restart,proxy,usage,growth,distance] [SERVER_DIR=...]'
 
 # With exec, no shell is left in between to die of a Ctrl-C that was meant for cctrl.
 demo:

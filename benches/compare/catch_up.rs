@@ -56,8 +56,13 @@ pub fn run(rounds: Rounds) -> Vec<Row> {
     rows.extend([
         Row::new(kept, &one_channel, Target::AtLeast(1.0))
             .beside("Native, one durable thread", &natives[0]),
-        Row::new(&parallel, &channels, Target::AtLeast(1.0))
-            .beside("Native, durable, best of 1 to 16 threads", best(&natives)),
+        // A MariaDB replica that keeps GTIDs uses one channel, however many it is given.
+        Row::new(
+            &format!("The same with `channels = {CHANNELS}`"),
+            &channels,
+            Target::AtLeast(1.0),
+        )
+        .beside("Native, durable, best of 1 to 16 threads", best(&natives)),
     ]);
     rows
 }
@@ -74,7 +79,7 @@ fn race<const N: usize>(
     replicas: [Replica; N],
 ) -> [Series; N] {
     println!(
-        "Catching up: {backlog} transactions of oltp_write_only, replicas' binlog {logging:?}"
+        "Catching up: {backlog} transactions of oltp_write_only, replicas' binlog {logging:?}, durability=async"
     );
     // With both replicas away, no commit could wait for a majority.
     let options = format!("--nodes {} --set durability=async", N + 1);

@@ -9,7 +9,7 @@ use crate::table::{Row, Series, Target};
 use crate::usage::Daemon;
 
 const THL: &str = env!("CARGO_BIN_EXE_thl");
-const TRANSACTIONS: u32 = 2_000;
+const TRANSACTIONS: u32 = 3_000;
 const TABLES: u32 = 50;
 const DECISIONS: u32 = 500;
 
@@ -36,7 +36,7 @@ fn rows<const N: usize>(
 }
 
 fn log(rounds: Rounds) -> Vec<Row> {
-    // Small files, so that both logs have many.
+    // A start reads the newest file, which can be of any size up to this. Small files, so that both logs have many.
     let cluster = site::start(Logging::Off, "--set thl-file-size=1MB");
     let sysbench = Sysbench::prepare_with(&cluster, "--tables=4 --table-size=1000");
     let figures = [TRANSACTIONS, 9 * TRANSACTIONS].map(|more| {
@@ -50,25 +50,22 @@ fn log(rounds: Rounds) -> Vec<Row> {
             thl.args(["list", "-seqno", &middle, "-conf"])
                 .arg(cluster.config_file("db3"));
             let seek = seconds_of(|| drop(Run::of(&mut thl).succeeds().says(&middle)));
-            [
-                start,
-                1000.0 * seek,
-                Daemon::of(&cluster, "db3", "agent").peak_mib(),
-            ]
+            let agent = Daemon::of(&cluster, "db3", "agent");
+            [start, agent.read_mib(), 1000.0 * seek, agent.peak_mib()]
         });
         figures
     });
     site::assert_same_checksums(&cluster, &NODES);
     let measures = [
         ("agent's start, s", FLAT),
+        ("what it reads to start, MiB", Target::None),
         ("finding a seqno, ms", FLAT),
         ("agent, MiB", FLAT),
     ];
     rows("log", measures, figures)
 }
 
-const CATCHING_UP: [(&str, Target); 2] =
-    [("catching up, s", LINEAR), ("agent's peak, MiB", LINEAR)];
+const CATCHING_UP: [(&str, Target); 2] = [("catching up, s", LINEAR), ("agent's peak, MiB", FLAT)];
 
 fn backlog(rounds: Rounds) -> Vec<Row> {
     let cluster = site::start(Logging::Off, "");

@@ -13,6 +13,7 @@ mod growth;
 mod native;
 mod outage;
 mod proxy;
+mod restart;
 mod rounds;
 mod site;
 #[path = "../../tests/chaos/support.rs"]
@@ -45,6 +46,7 @@ enum Part {
     Commits,
     CatchUp,
     Outage,
+    Restart,
     Proxy,
     Usage,
     Growth,
@@ -57,6 +59,7 @@ impl Part {
             Self::Commits => commits::run(rounds),
             Self::CatchUp => catch_up::run(rounds),
             Self::Outage => outage::run(rounds),
+            Self::Restart => restart::run(rounds),
             Self::Proxy => proxy::run(rounds),
             Self::Usage => usage::run(rounds),
             Self::Growth => growth::run(rounds),

@@ -35,21 +35,19 @@ impl<'a> Native<'a> {
     pub fn configure(&self, node: &str, Tuning { threads, durable }: Tuning) {
         let (file, position) = (&self.file, self.position);
         let port = self.cluster.node("db1").port.unwrap();
-        // For MariaDB, 1 would hand every event from one thread to another.
-        let threads = match threads {
-            1 => self.cluster.either(0, 1),
-            more => more,
-        };
-        let queue = self
-            .cluster
-            .either(", slave_parallel_max_queued = 4194304", "");
+        // With 1, every event would be handed from one thread to another.
+        let threads = if threads == 1 { 0 } else { threads };
+        let own = self.cluster.either(
+            "slave_parallel_max_queued = 4194304",
+            "replica_preserve_commit_order = OFF",
+        );
         let sync = u8::from(durable);
         // An agent leaves this on, and whatever the replica logs would wait for it.
         self.run(node, "SET GLOBAL rpl_semi_sync_source_enabled = OFF");
         self.run(
             node,
             &format!(
-                "SET GLOBAL replica_parallel_workers = {threads}{queue},
+                "SET GLOBAL replica_parallel_workers = {threads}, {own},
                      innodb_flush_log_at_trx_commit = {sync}, sync_binlog = {sync};
                  CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = {port}, SOURCE_USER = 'repl',
                      SOURCE_LOG_FILE = '{file}', SOURCE_LOG_POS = {position}, SOURCE_SSL = 0"

@@ -43,6 +43,7 @@ pub fn server_version() -> String {
     let version: String = root.value("SELECT SUBSTRING_INDEX(VERSION(), '-', 1)");
     let server = format!("{} {version}", cluster.either("MariaDB", "MySQL"));
     println!("{server}, in {}", std::env::temp_dir().display());
+    println!("  No link has TLS");
     for (name, value) in shared {
         println!("  {name} = {value}");
     }

@@ -77,6 +77,11 @@ impl Daemon {
         self.0.status().unwrap().vmhwm.unwrap() as f64 / 1024.0
     }
 
+    /// All that it has read from files since it started.
+    pub fn read_mib(&self) -> f64 {
+        self.0.io().unwrap().rchar as f64 / f64::from(1 << 20)
+    }
+
     fn cpu_seconds(&self) -> f64 {
         let stat = self.0.stat().unwrap();
         (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64
