@@ -1,6 +1,6 @@
 //! The `scheelite` command.
 
-use crate::{adopt, demo, fail, sandbox};
+use crate::{adopt, demo, diag, fail, manuals, sandbox, setup};
 use clap::{CommandFactory, Parser};
 use scheelite_config::long_flags;
 use std::ffi::OsString;
@@ -11,6 +11,15 @@ use std::process::ExitCode;
 #[derive(Parser)]
 #[command(name = "scheelite", version)]
 enum Command {
+    /// Write a service's configuration, certificates, server options and grants
+    #[command(after_help = setup::INIT_EXAMPLES)]
+    Init(setup::Init),
+    /// Test every host and server, and print the fix for each problem
+    Check(setup::Check),
+    /// Issue, renew and list certificates
+    Certificate(setup::Certificate),
+    /// Gather the status, events, configuration and logs into one archive, without secrets
+    Diag(diag::Diag),
     /// Take over servers that replicate natively, or a stopped Tungsten service, under load
     #[command(after_help = adopt::ADOPT_EXAMPLES)]
     Adopt(adopt::Adopt),
@@ -32,6 +41,12 @@ enum Command {
         #[arg(long, value_name = "DIR")]
         server_dir: Option<PathBuf>,
     },
+    /// Write every program's man pages and shell completions
+    Manuals {
+        /// The folder to write them in
+        #[arg(long)]
+        dir: PathBuf,
+    },
 }
 
 pub fn scheelite_main() -> ExitCode {
@@ -39,6 +54,11 @@ pub fn scheelite_main() -> ExitCode {
     let outcome = match Command::parse_from(arguments) {
         // It has its own exit codes, for mistakes in its flags too.
         Command::Monitor { arguments } => return scheelite_cctrl::monitor_main(arguments),
+        Command::Init(command) => command.run(),
+        Command::Check(command) => block_on(command.run()),
+        Command::Certificate(command) => command.run(),
+        Command::Diag(command) => block_on(command.run()),
+        Command::Manuals { dir } => manuals::write(Command::command(), &dir),
         Command::Adopt(command) => block_on(command.run()),
         Command::Release(command) => block_on(command.run()),
         Command::Sandbox(command) => block_on(command.run()),

@@ -6,15 +6,19 @@ mod adopt;
 mod command;
 mod daemon;
 mod demo;
+mod diag;
+mod files;
 mod logging;
+mod manuals;
 mod reload;
 mod sandbox;
+mod setup;
 mod signals;
 
 #[doc(hidden)]
 pub use {
     command::scheelite_main,
-    daemon::{Place, daemon_main},
+    daemon::{Daemon, daemon_main},
 };
 
 /// `println!` that returns an error, where that would panic, if the output has gone away.
@@ -24,6 +28,19 @@ macro_rules! say {
     };
 }
 use say;
+
+#[derive(clap::Args)]
+struct Conf {
+    /// The configuration [default: $SCHEELITE_CONFIG, else /etc/scheelite/scheelite.ini]
+    #[arg(long, value_name = "FILE", global = true)]
+    conf: Option<std::path::PathBuf>,
+}
+
+impl Conf {
+    fn load(&self) -> Result<scheelite_config::Config, scheelite_config::ConfigError> {
+        scheelite_config::Config::load(&scheelite_config::locate(self.conf.as_deref()))
+    }
+}
 
 /// Prints `error` with its causes, and gives `status` back as the program's.
 fn fail(program: &str, error: &anyhow::Error, status: u8) -> std::process::ExitCode {

@@ -4,10 +4,12 @@ use anyhow::{Context, Result};
 use clap::{Arg, ArgMatches, value_parser};
 use regex_lite::Regex;
 use std::io::{self, IsTerminal, Write};
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::EnvFilter;
 
 const FILTER_VARIABLE: &str = "SCHEELITE_LOG";
 const DEFAULT_FILTER: &str = "info,openraft=off,sled=warn";
+const QUEUED_ENTRIES: usize = 4096;
 const FORMAT: &str = "log-format";
 
 /// Where the servers' errors quote a row's value or a piece of a statement, between what must stay.
@@ -17,6 +19,7 @@ const QUOTED: &str = concat!(
     r"( for key| for column| for function| would lead| at line| from | value found)",
     r#"|(partition for value |character string: |value: |out of range in )(?:\\.|[^"\\\n])+"#,
 );
+const HIDDEN: &str = "$1$3<hidden>$2";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -28,6 +31,7 @@ pub fn format_flag() -> Arg {
     Arg::new(FORMAT)
         .long(FORMAT)
         .env("SCHEELITE_LOG_FORMAT")
+        .hide_env_values(true)
         .value_name("FORMAT")
         .value_parser(value_parser!(Format))
         .ignore_case(true)
@@ -35,23 +39,35 @@ pub fn format_flag() -> Arg {
         .help("Log readable lines, or one JSON object on each")
 }
 
-pub fn start(flags: &ArgMatches) -> Result<()> {
+/// Dropping the guard writes out what is queued.
+pub fn start(flags: &ArgMatches) -> Result<WorkerGuard> {
     let wanted = std::env::var(FILTER_VARIABLE)
         .ok()
         .filter(|f| !f.is_empty());
     let filter = EnvFilter::try_new(wanted.as_deref().unwrap_or(DEFAULT_FILTER))
         .with_context(|| format!("{FILTER_VARIABLE} is not a filter like {DEFAULT_FILTER}"))?;
     let quoted = Regex::new(QUOTED)?;
+    // A log that hangs must not hold up a commit or a vote, so entries past the queue are dropped.
+    let queue = NonBlockingBuilder::default().buffered_lines_limit(QUEUED_ENTRIES);
+    let (queue, guard) = queue.finish(io::stderr());
     let log = tracing_subscriber::fmt()
         .with_env_filter(filter)
-        .with_writer(move || Discreet(quoted.clone(), io::stderr()))
-        // It would report a failed write with `eprintln!`, which panics when the log's disk is full.
+        .with_writer(move || Discreet(quoted.clone(), queue.clone()))
         .log_internal_errors(false);
     match flags.get_one(FORMAT) {
         Some(Format::Json) => log.json().flatten_event(true).init(),
         _ => log.with_ansi(io::stderr().is_terminal()).init(),
     }
-    Ok(())
+    Ok(guard)
+}
+
+/// As the logs have it.
+pub fn without_row_data(text: &str) -> Result<String> {
+    let quoted = Regex::new(QUOTED)?;
+    Ok(text
+        .split_inclusive('\n')
+        .map(|line| quoted.replace_all(line, HIDDEN))
+        .collect())
 }
 
 /// Takes row data out of each entry, which tracing writes in one piece. Operators still see it in
@@ -61,7 +77,8 @@ struct Discreet<W>(Regex, W);
 impl<W: Write> Write for Discreet<W> {
     fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
         let text = String::from_utf8_lossy(entry);
-        let text = self.0.replace_all(&text, "$1$3<hidden>$2");
+        let text = self.0.replace_all(&text, HIDDEN);
+        scheelite_proto::grpc::remember_log_entry(text.as_bytes());
         self.1.write_all(text.as_bytes()).map(|()| entry.len())
     }
 

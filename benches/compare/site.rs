@@ -23,11 +23,11 @@ fn settings(cluster: &Cluster, logging: Logging) -> [String; 3] {
     ]
 }
 
-/// With these further options of `sandbox up`.
+/// With these further options of `sandbox up`. No peer's links have TLS, so neither have the daemons'.
 pub fn start(logging: Logging, options: &str) -> Cluster {
     let cluster = Cluster::planned("sandbox");
     let settings = settings(&cluster, logging).join(" --server-set ");
-    cluster.sandbox(&format!("up --server-set {settings} {options}"));
+    cluster.sandbox(&format!("up --no-tls --server-set {settings} {options}"));
     cluster
 }
 

@@ -3,12 +3,11 @@
 
 use crate::Error;
 use crate::dump::login::{self, Account};
-use crate::dump::packets::{self, EOF, ERR, OK};
+use crate::dump::packets::{self, EOF, ERR, OK, Socket};
 use mysql_common::constants::{CapabilityFlags, Command, StatusFlags};
 use mysql_common::io::ParseBuf;
 use std::io;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufStream};
-use tokio::net::TcpStream;
 
 const CAPABILITIES: CapabilityFlags = CapabilityFlags::CLIENT_MULTI_STATEMENTS
     .union(CapabilityFlags::CLIENT_MULTI_RESULTS)
@@ -25,7 +24,7 @@ const LONGEST_EOF: usize = 8;
 
 /// After a cancelled call, or an error other than [`Error::Refused`], it can only be dropped.
 pub struct Client {
-    socket: BufStream<TcpStream>,
+    socket: BufStream<Socket>,
     sequence: u8,
     /// What remains to be written of the packet, and of its current chunk.
     unsent: usize,
@@ -41,7 +40,7 @@ impl Client {
         Ok(Self::over(socket))
     }
 
-    fn over(socket: TcpStream) -> Self {
+    fn over(socket: Socket) -> Self {
         Self {
             socket: BufStream::with_capacity(BUFFER, BUFFER, socket),
             sequence: 0,
@@ -198,7 +197,7 @@ mod tests {
     use super::*;
     use bytes::BytesMut;
     use mysql_common::proto::codec::PacketCodec;
-    use tokio::net::TcpListener;
+    use tokio::net::{TcpListener, TcpStream};
 
     /// Takes one packet, and says that it found as many rows as that has bytes.
     async fn count_bytes(listener: TcpListener) {
@@ -222,7 +221,7 @@ mod tests {
             let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
             let socket = TcpStream::connect(listener.local_addr().unwrap()).await;
             let server = tokio::spawn(count_bytes(listener));
-            let mut client = Client::over(socket.unwrap());
+            let mut client = Client::over(Box::new(socket.unwrap()));
             client.start(packet - 1).await.unwrap();
             for piece in vec![b' '; packet - 1].chunks(1_000_003) {
                 client.write(piece).await.unwrap();

@@ -34,6 +34,7 @@ pub struct DumpOptions {
     /// An account with the REPLICATION SLAVE privilege.
     pub user: String,
     pub password: String,
+    pub tls: Option<Arc<tokio_rustls::rustls::ClientConfig>>,
     pub from: BinlogPosition,
     /// Be the server's semi-synchronous replica. **Opening such a dump acknowledges everything
     /// before `from`.**
@@ -61,6 +62,7 @@ pub async fn dump(options: &DumpOptions) -> Result<(Dump, Acknowledger), Error> 
         port: options.port,
         user: &options.user,
         password: &options.password,
+        tls: options.tls.as_ref(),
     };
     let from = Some(options.from.clone());
     let mut session = login::log_in(account, CapabilityFlags::empty(), from).await?;

@@ -3,6 +3,7 @@
 use crate::error::Error;
 use crate::managers::{Contact, Roster};
 use clap::Parser;
+use scheelite_config::tls::Keyring;
 use scheelite_config::{Config, Member};
 use scheelite_proto::{ServiceName, list_names};
 use std::net::Ipv6Addr;
@@ -89,14 +90,15 @@ impl Flags {
         if let (None, Some(host), Some(port), Some(service)) =
             (&self.conf, &self.host, self.port, &self.service)
         {
-            return Ok(only(service, outsider(host, port)?));
+            let keyring = Keyring::from_environment(service);
+            return Ok(only(service, outsider(host, port)?, keyring));
         }
         let config = Config::load(&scheelite_config::locate(self.conf.as_deref()));
         self.roster_from(&config.map_err(|error| Error::Configuration(error.to_string()))?)
     }
 
     fn roster_from(&self, config: &Config) -> Result<Roster, Error> {
-        let Config { service, .. } = config;
+        let (service, keyring) = (&config.service, config.keyring.clone());
         if let Some(asked) = self.service.as_ref().filter(|asked| *asked != service) {
             let path = config.path.display();
             return Err(Error::Usage(format!(
@@ -109,8 +111,8 @@ impl Flags {
             None => config.local.as_ref().and_then(|name| config.member(name)),
         };
         match (first, &self.host, self.port) {
-            (Some(member), _, Some(port)) => Ok(only(service, on_port(member, port))),
-            (None, Some(host), Some(port)) => Ok(only(service, outsider(host, port)?)),
+            (Some(member), _, Some(port)) => Ok(only(service, on_port(member, port), keyring)),
+            (None, Some(host), Some(port)) => Ok(only(service, outsider(host, port)?, keyring)),
             (None, Some(host), None) => Err(Error::Usage(format!(
                 "'{host}' is not a member of '{service}'. The members are {}; \
                  to reach any other host, give -port too",
@@ -125,6 +127,7 @@ impl Flags {
                     service: service.clone(),
                     contacts: first.into_iter().chain(others).map(contact).collect(),
                     pinned: host.is_some(),
+                    keyring,
                 })
             }
         }
@@ -139,11 +142,12 @@ fn member_named<'a>(config: &'a Config, host: &str) -> Option<&'a Member> {
 
 /// An address that the configuration does not give may belong to another cluster, so the
 /// configured members are no substitute for it.
-fn only(service: &ServiceName, contact: Contact) -> Roster {
+fn only(service: &ServiceName, contact: Contact, keyring: Option<Keyring>) -> Roster {
     Roster {
         service: service.clone(),
         contacts: vec![contact],
         pinned: true,
+        keyring,
     }
 }
 

@@ -35,3 +35,16 @@ pub fn cctrl_main() -> std::process::ExitCode {
 pub fn tprovision_main() -> std::process::ExitCode {
     tool::main::<tprovision::Tprovision>()
 }
+
+/// The command lines of this crate's programs, and that of `scheelite monitor`.
+pub fn commands() -> ([clap::Command; 5], clap::Command) {
+    use clap::CommandFactory;
+    let programs = [
+        flags::Flags::command(),
+        Trepctl::command(),
+        Thl::command(),
+        Dsctl::command(),
+        tprovision::Tprovision::command(),
+    ];
+    (programs, monitor::Monitor::command())
+}

@@ -1,10 +1,12 @@
 //! Finding a manager that answers, and calling it.
 
 use crate::error::Error;
+use scheelite_config::tls::Keyring;
 use scheelite_proto::grpc::pb::{self, manager_client::ManagerClient};
-use scheelite_proto::grpc::{Addressee, Channel, FromWire, IntoWire, explain};
+use scheelite_proto::grpc::{Addressee, Channel, FromWire, IntoWire, Tls, explain};
 use scheelite_proto::{CommandRequest, Event, NodeName, Progress, ServiceName, ServiceView};
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 use tonic::{Response, Status, Streaming};
 
@@ -37,6 +39,16 @@ pub struct Roster {
     pub contacts: Vec<Contact>,
     /// Only the first takes commands. The others may still tell how an operation ends.
     pub pinned: bool,
+    pub keyring: Option<Keyring>,
+}
+
+/// Reads the caller's certificate now, so that a fault in it is not taken for a silent daemon.
+pub fn tls(keyring: Option<&Keyring>) -> Result<Tls, Error> {
+    let Some(keyring) = keyring else {
+        return Ok(None);
+    };
+    (keyring.identity()).map_err(|error| Error::Configuration(error.to_string()))?;
+    Ok(Some(Arc::new(keyring.clone())))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -113,9 +125,9 @@ impl Managers {
         purpose: Purpose,
         ask: impl AsyncFn(ManagerClient<Channel>) -> Result<T, Status>,
     ) -> Result<T, Error> {
-        let mut silent = Vec::new();
+        let (tls, mut silent) = (tls(self.roster.keyring.as_ref())?, Vec::new());
         for (index, contact) in self.candidates(purpose) {
-            let answer = async { ask(self.client(&contact)?).await };
+            let answer = async { ask(self.client(&contact, &tls)?).await };
             match within(PATIENCE, answer).await {
                 Ok(answer) => {
                     let note = |why| format!("no answer from {why}; using {contact}");
@@ -144,12 +156,12 @@ impl Managers {
     }
 
     /// Always a new connection: one that idled at the prompt may be dead without our knowing.
-    fn client(&self, contact: &Contact) -> Result<ManagerClient<Channel>, Status> {
+    fn client(&self, contact: &Contact, tls: &Tls) -> Result<ManagerClient<Channel>, Status> {
         let addressee = Addressee {
             service: self.roster.service.clone(),
             node: contact.node.clone(),
         };
-        let channel = addressee.channel(&contact.address);
+        let channel = addressee.channel(&contact.address, tls);
         let channel = channel.map_err(|error| Status::from_error(error.into()))?;
         Ok(ManagerClient::new(channel).max_decoding_message_size(LARGEST_ANSWER))
     }

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 /// Check the service for Nagios; the exit code is 0 for OK, 1 WARNING, 2 CRITICAL and 3 UNKNOWN
 #[derive(Debug, clap::Parser)]
 #[command(name = "scheelite monitor", bin_name = "scheelite monitor")]
-struct Monitor {
+pub(crate) struct Monitor {
     #[command(flatten)]
     common: Common,
     /// Leave out the datasources that are shunned

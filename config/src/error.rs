@@ -113,10 +113,21 @@ pub enum Problem {
     #[error("this host is not listed; add its name, or the name that `node` gives it")]
     NoLocalConnector,
     #[error(
-        "the `address` of {member} ({address}) is not loopback, and links between hosts have no \
-         TLS or authentication yet; on a network that you trust, set allow-insecure-network = true"
+        "{member} is at {address}, which is not loopback, and the service has no TLS; make certificates \
+         with `scheelite init --from` this file, or on a network that you trust, set allow-insecure-network = true"
     )]
     InsecureNetwork { member: NodeName, address: String },
+    #[error(
+        "{0} is not loopback, so the agent's password and the data would cross the network in the clear; \
+         set `replication-tls-ca`, or on a network that you trust, allow-insecure-network = true"
+    )]
+    InsecureDatabase(String),
+    #[error("HTTPS needs a certificate; set `tls-directory`")]
+    NoCertificates,
+    #[error("give only one of `{0}`, `{0}-file` and `{0}-env`")]
+    SecretTwice(&'static str),
+    #[error("{0}")]
+    UnreadSecret(String),
 }
 
 impl Problem {

@@ -3,6 +3,7 @@
 //! General INI parsers do not serve here: they keep no line numbers, and join a line that ends in
 //! a backslash to the next, which would silently change a password.
 
+use crate::tungsten::{self, IdleKey};
 use crate::{Problem, error::Fault, keys::Key};
 
 const LONGEST_NAME: usize = 200;
@@ -28,10 +29,12 @@ pub(crate) struct Entry<'a> {
     /// Without its quotes and comment.
     pub value: &'a str,
     pub line: usize,
+    /// The whole line.
+    pub text: &'a str,
 }
 
-pub(crate) fn read(text: &str) -> Result<Vec<Section<'_>>, Fault> {
-    let mut sections: Vec<Section> = Vec::new();
+pub(crate) fn read(text: &str) -> Result<(Vec<Section<'_>>, Vec<IdleKey>), Fault> {
+    let (mut sections, mut idle) = (Vec::<Section>::new(), Vec::new());
     let lines = text.lines().flat_map(|line| line.split('\r'));
     for (line, text) in (1..).zip(lines) {
         let text = text.trim_start_matches('\u{feff}').trim();
@@ -47,6 +50,11 @@ pub(crate) fn read(text: &str) -> Result<Vec<Section<'_>>, Fault> {
                 entries,
             });
         } else if let Some(section) = sections.last_mut() {
+            if let Some(key) = idle_key(text, &section.name) {
+                let section = section.name.clone();
+                idle.push(IdleKey { line, section, key });
+                continue;
+            }
             let entry =
                 entry(text, line).map_err(|fault| fault.section(&section.name).line(line))?;
             section.entries.push(entry);
@@ -55,13 +63,27 @@ pub(crate) fn read(text: &str) -> Result<Vec<Section<'_>>, Fault> {
             return Err(Fault::from(Problem::Malformed(problem)).line(line));
         }
     }
-    Ok(sections)
+    sections.retain(|section| section.name != tungsten::IDLE_SECTION);
+    Ok((sections, idle))
+}
+
+/// Tungsten's keys need no value.
+fn idle_key(text: &str, section: &str) -> Option<String> {
+    let name = Some(text.split(['=', ':']).next()?.trim()).filter(|name| is_name(name))?;
+    let name = Key::spell(name);
+    let idle = match Key::find(&name) {
+        _ if section == tungsten::IDLE_SECTION && text.contains('=') => true,
+        Err(Problem::UnknownKey { suggestion }) => tungsten::is_idle(&name, suggestion.is_some()),
+        _ => false,
+    };
+    idle.then_some(name)
 }
 
 fn heading(after_bracket: &str) -> Option<String> {
     let (name, rest) = after_bracket.split_once(']')?;
-    let (name, rest) = (name.trim(), rest.trim_start());
-    (is_name(name) && (rest.is_empty() || rest.starts_with(COMMENT)))
+    // Tungsten writes [alpha@db1].
+    let (name, rest) = (name.trim().replacen('@', ".", 1), rest.trim_start());
+    (is_name(&name) && (rest.is_empty() || rest.starts_with(COMMENT)))
         .then(|| name.to_ascii_lowercase())
 }
 
@@ -79,7 +101,12 @@ fn entry(text: &str, line: usize) -> Result<Entry<'_>, Fault> {
         .ok_or(NOT_A_LINE)?;
     let key = Key::find(name).map_err(|problem| Fault::from(problem).key(name))?;
     let value = value(key, written).map_err(|problem| Fault::from(problem).key(key))?;
-    Ok(Entry { key, value, line })
+    Ok(Entry {
+        key,
+        value,
+        line,
+        text,
+    })
 }
 
 fn value(key: Key, written: &str) -> Result<&str, Problem> {

@@ -17,9 +17,16 @@ use strum::VariantNames;
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Key {
     Topology,
-    #[strum(to_string = "master", serialize = "primary")]
+    #[strum(
+        to_string = "master",
+        serialize = "primary",
+        serialize = "masters",
+        serialize = "dataservice-master-host"
+    )]
     Master,
+    #[strum(to_string = "members", serialize = "dataservice-hosts")]
     Members,
+    #[strum(to_string = "witnesses", serialize = "dataservice-witnesses")]
     Witnesses,
     Node,
     Durability,
@@ -40,12 +47,19 @@ pub(crate) enum Key {
     ThlLogRetention,
     ThlDiskBudget,
     RaftSnapshotEntries,
+    AssumeSameData,
     AllowInsecureNetwork,
+    HttpTls,
     ApiToken,
+    ApiTokenFile,
+    ApiTokenEnv,
+    #[strum(to_string = "connectors", serialize = "dataservice-connectors")]
     Connectors,
     MaxAppliedLatency,
     ConnectorSwitchGrace,
     Address,
+    ListenAddress,
+    TlsDirectory,
     ManagerPort,
     AgentPort,
     HttpPort,
@@ -53,15 +67,38 @@ pub(crate) enum Key {
     DataDirectory,
     ThlDirectory,
     ReplicationHost,
+    #[strum(
+        to_string = "replication-port",
+        serialize = "datasource-port",
+        serialize = "repl-datasource-port"
+    )]
     ReplicationPort,
+    #[strum(
+        to_string = "replication-user",
+        serialize = "datasource-user",
+        serialize = "repl-datasource-user"
+    )]
     ReplicationUser,
+    #[strum(
+        to_string = "replication-password",
+        serialize = "datasource-password",
+        serialize = "repl-datasource-password"
+    )]
     ReplicationPassword,
+    ReplicationPasswordFile,
+    ReplicationPasswordEnv,
+    ReplicationTlsCa,
     Precedence,
     OnPromote,
     OnDemote,
     DatabaseStartCommand,
     DatabaseStopCommand,
+    #[strum(to_string = "application-port", serialize = "connector-listen-port")]
     ApplicationPort,
+    #[strum(
+        to_string = "application-readonly-port",
+        serialize = "connector-readonly-listen-port"
+    )]
     ApplicationReadonlyPort,
     ConnectorListenAddress,
     ConnectorMetricsPort,
@@ -72,8 +109,12 @@ pub(crate) enum Key {
 }
 
 impl Key {
+    pub fn spell(typed: &str) -> String {
+        typed.to_ascii_lowercase().replace('_', "-")
+    }
+
     pub fn find(typed: &str) -> Result<Self, Problem> {
-        let name = typed.to_ascii_lowercase().replace('_', "-");
+        let name = Self::spell(typed);
         name.parse().map_err(|_| {
             let known = Self::VARIANTS.iter().copied().chain(["primary"]);
             let suggestion = suggest(&name, known).map(|key| format!("`{key}`"));
@@ -83,10 +124,13 @@ impl Key {
 
     /// Whether members may differ in it.
     pub fn is_per_host(self) -> bool {
-        (self.is_free_text() && !matches!(self, Self::OnAlarm | Self::ApiToken))
+        (self.is_free_text()
+            && !matches!(self, Self::OnAlarm | Self::ApiToken | Self::ApiTokenFile))
             || matches!(
                 self,
                 Self::Address
+                    | Self::ListenAddress
+                    | Self::ReplicationPasswordEnv
                     | Self::ManagerPort
                     | Self::AgentPort
                     | Self::HttpPort
@@ -111,6 +155,10 @@ impl Key {
             self,
             Self::DataDirectory
                 | Self::ApiToken
+                | Self::ApiTokenFile
+                | Self::TlsDirectory
+                | Self::ReplicationPasswordFile
+                | Self::ReplicationTlsCa
                 | Self::ThlDirectory
                 | Self::ReplicationUser
                 | Self::ReplicationPassword
@@ -138,7 +186,7 @@ impl Key {
             Self::ThlFileSize => "100000000",
             Self::ThlLogRetention => "7d",
             Self::RaftSnapshotEntries => "1000",
-            Self::AllowInsecureNetwork => "false",
+            Self::AllowInsecureNetwork | Self::AssumeSameData => "false",
             Self::ManagerPort => "9997",
             Self::AgentPort => "2112",
             Self::HttpPort => "8090",
@@ -160,7 +208,15 @@ impl Key {
             | Self::Connectors
             | Self::Node
             | Self::ThlDiskBudget
+            | Self::HttpTls
             | Self::ApiToken
+            | Self::ApiTokenFile
+            | Self::ApiTokenEnv
+            | Self::ListenAddress
+            | Self::TlsDirectory
+            | Self::ReplicationPasswordFile
+            | Self::ReplicationPasswordEnv
+            | Self::ReplicationTlsCa
             | Self::Address
             | Self::ThlDirectory
             | Self::ReplicationUser

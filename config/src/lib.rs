@@ -2,7 +2,7 @@
 //! program shares.
 //!
 //! A file passes through `ini` (lines), `settings` (which section speaks for whom) and `resolve`
-//! (the rules between keys). Only [`locate`] and [`Config::load`] touch the outside world.
+//! (the rules between keys). `secrets` fetches what the file only points to, and `tls` handles certificates.
 
 mod connector;
 mod error;
@@ -11,20 +11,26 @@ mod host;
 mod ini;
 mod keys;
 mod model;
+mod network;
 mod resolve;
+mod rewrite;
+mod secrets;
 mod settings;
 mod suggest;
+pub mod tls;
+mod tungsten;
 mod values;
 
 pub use connector::Connector;
 pub use error::{ConfigError, Problem};
 pub use flags::long_flags;
 pub use model::*;
+pub use rewrite::{redacted_text, shared_text};
 pub use suggest::suggest;
+pub use tungsten::IdleKey;
 pub use values::MOST_CHANNELS;
 
 use error::Fault;
-use host::Host;
 use keys::Key;
 use std::{
     env,
@@ -48,20 +54,27 @@ fn choose(flag: Option<&Path>, variable: Option<OsString>) -> PathBuf {
         .unwrap_or_else(|| "/etc/scheelite/scheelite.ini".into())
 }
 
+fn read(path: &Path) -> Result<String, ConfigError> {
+    let refuse = |problem| Fault::from(problem).in_file(path);
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| unreadable(path, &error))?;
+    if bytes.len() > LARGEST_FILE {
+        return Err(refuse(Problem::TooLarge));
+    }
+    String::from_utf8(bytes).map_err(|_| refuse(Problem::NotUtf8))
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> ConfigError {
+    Fault::from(Problem::Unreadable(error.to_string())).in_file(path)
+}
+
 impl Config {
     /// Reads and validates a file. Every path in the result is absolute.
     pub fn load(path: &Path) -> Result<Config, ConfigError> {
-        let refuse = |problem| Fault::from(problem).in_file(path);
-        let unreadable = |error: io::Error| refuse(Problem::Unreadable(error.to_string()));
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes))
-            .map_err(unreadable)?;
-        if bytes.len() > LARGEST_FILE {
-            return Err(refuse(Problem::TooLarge));
-        }
-        let text = String::from_utf8(bytes).map_err(|_| refuse(Problem::NotUtf8))?;
-        let path = path::absolute(path).map_err(unreadable)?;
+        let text = read(path)?;
+        let path = path::absolute(path).map_err(|error| unreadable(path, &error))?;
         Self::parse(&path, &text, &gethostname::gethostname().to_string_lossy())
     }
 
@@ -71,8 +84,14 @@ impl Config {
             return Err(Fault::from(Problem::TooLarge).in_file(path));
         }
         ini::read(text)
-            .and_then(settings::Settings::new)
-            .and_then(|settings| resolve::config(&settings, path, hostname))
+            .and_then(|(sections, idle_keys)| {
+                resolve::config(
+                    &settings::Settings::new(sections)?,
+                    idle_keys,
+                    path,
+                    hostname,
+                )
+            })
             .map_err(|fault| fault.in_file(path))
     }
 
@@ -88,35 +107,27 @@ impl Config {
             let members = self.members.iter().map(|member| member.name.clone());
             return Err(self.refuse(Key::Node, Problem::NoLocalMember(members.collect())));
         };
-        self.check_network().map(|()| local)
+        self.check_network()?;
+        self.check_member_host(local)?;
+        self.require_secrets().map(|()| local)
     }
 
-    /// The same for the local connector.
+    /// For a program that needs this host's password or token, which may lie outside the file.
+    pub fn require_secrets(&self) -> Result<(), ConfigError> {
+        self.unread_secret.clone().map_or(Ok(()), Err)
+    }
+
+    /// The local connector, provided that it may start.
     pub fn daemon_connector(&self) -> Result<&Connector, ConfigError> {
         let local = self.connector.as_ref();
         let local = local.ok_or_else(|| self.refuse(Key::Connectors, Problem::NoLocalConnector))?;
-        self.check_network().map(|()| local)
+        self.check_network()?;
+        self.check_connector_host(local).map(|()| local)
     }
 
     fn refuse(&self, key: Key, problem: Problem) -> ConfigError {
         let fault = Fault::from(problem).section(self.service.as_str());
         fault.key(key).in_file(&self.path)
-    }
-
-    fn check_network(&self) -> Result<(), ConfigError> {
-        let remote = self.members.iter().find(|member| {
-            !Host::of_endpoint(&member.manager_address).is_some_and(|host| host.is_loopback())
-        });
-        match remote {
-            Some(member) if !self.allow_insecure_network => {
-                let problem = Problem::InsecureNetwork {
-                    member: member.name.clone(),
-                    address: member.manager_address.clone(),
-                };
-                Err(self.refuse(Key::AllowInsecureNetwork, problem))
-            }
-            _ => Ok(()),
-        }
     }
 }
 

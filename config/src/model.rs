@@ -51,6 +51,17 @@ pub struct Config {
     pub raft_snapshot_entries: u64,
     /// `allow-insecure-network`: whether daemons may talk beyond loopback without TLS.
     pub allow_insecure_network: bool,
+    /// `assume-same-data`: whether a first start takes the servers' data to match, unseen.
+    pub assume_same_data: bool,
+    /// `tls-directory`, of this host.
+    pub keyring: Option<crate::tls::Keyring>,
+    /// `http-tls`. Without it, HTTP has TLS unless it is on loopback.
+    pub http_tls: Option<bool>,
+    /// `listen-address`, of this host.
+    pub listen_address: Option<std::net::IpAddr>,
+    /// Why a secret of this host is empty here. See [`Config::require_secrets`].
+    pub unread_secret: Option<crate::ConfigError>,
+    pub idle_keys: Vec<crate::IdleKey>,
     /// `api-token`: what a request must show to change anything over HTTP.
     pub api_token: Option<Secret>,
     /// `connectors`: the hosts that run one.
@@ -127,6 +138,8 @@ pub struct Database {
     pub port: u16,
     pub user: String,
     pub password: Secret,
+    /// `replication-tls-ca`: with it, the agent's connections have TLS.
+    pub tls_ca: Option<PathBuf>,
 }
 
 /// Text that stays out of logs and messages.

@@ -1,17 +1,24 @@
 //! From settings to a [`Config`]: the rules that hold between keys.
 
 use crate::{
-    Config, Connector, Database, Durability, Hooks, Member, Problem, Secret,
+    Config, Connector, Database, Durability, Hooks, IdleKey, Member, Problem, Secret,
     error::Fault,
     host::Host,
     keys::Key,
+    secrets::{self, Secrets},
     settings::{Scope, Settings},
+    tls::Keyring,
     values::{self, MOST_MEMBERS},
 };
 use scheelite_proto::NodeName;
 use std::path::{Path, PathBuf};
 
-pub(crate) fn config(settings: &Settings, path: &Path, hostname: &str) -> Result<Config, Fault> {
+pub(crate) fn config(
+    settings: &Settings,
+    idle_keys: Vec<IdleKey>,
+    path: &Path,
+    hostname: &str,
+) -> Result<Config, Fault> {
     let scope = settings.scope(None);
     scope.get(Key::Topology, values::topology)?;
     let durability = scope.get(Key::Durability, values::durability)?;
@@ -27,12 +34,30 @@ pub(crate) fn config(settings: &Settings, path: &Path, hostname: &str) -> Result
     // The file on an application's host need not hold the agents' password.
     let needs_account = local.is_some() || local_connector.is_none();
     let thl_file_size = scope.get(Key::ThlFileSize, values::file_size)?;
+    let first_primary = roster.first_primary(&scope)?;
+    let mut secrets = Secrets { base, unread: None };
+    let members = members(
+        settings,
+        &roster,
+        &mut secrets,
+        local.as_ref(),
+        needs_account,
+    )?;
+    let api_token = secrets.get(&scope, secrets::TOKEN, values::token, local.is_some())?;
+    let here = local.as_ref().or(local_connector.as_ref());
+    let own = settings.scope(here);
+    let keyring = (own.optional(Key::TlsDirectory, values::directory)?)
+        .map(|dir| Keyring::new(base.join(dir), &settings.service, here));
+    let http_tls = scope.optional(Key::HttpTls, values::boolean)?;
+    if http_tls == Some(true) && keyring.is_none() {
+        return Err(scope.blame(Key::HttpTls, Problem::NoCertificates));
+    }
     Ok(Config {
         path: path.to_owned(),
         service: settings.service.clone(),
         local,
-        first_primary: roster.first_primary(&scope)?,
-        members: members(settings, &roster, base, needs_account)?,
+        first_primary,
+        members,
         durability,
         auto_rejoin: scope.get(Key::AutoRejoin, values::boolean)?,
         auto_provision: scope.get(Key::AutoProvision, values::boolean)?,
@@ -52,7 +77,13 @@ pub(crate) fn config(settings: &Settings, path: &Path, hostname: &str) -> Result
         thl_budget: scope.optional(Key::ThlDiskBudget, values::budget(thl_file_size))?,
         raft_snapshot_entries: scope.get(Key::RaftSnapshotEntries, values::snapshot_entries)?,
         allow_insecure_network: scope.get(Key::AllowInsecureNetwork, values::boolean)?,
-        api_token: scope.optional(Key::ApiToken, values::token)?,
+        assume_same_data: scope.get(Key::AssumeSameData, values::boolean)?,
+        keyring,
+        http_tls,
+        listen_address: own.optional(Key::ListenAddress, values::listen_address)?,
+        api_token: api_token.filter(|token| !token.expose().is_empty()),
+        unread_secret: secrets.unread.map(|fault| fault.in_file(path)),
+        idle_keys,
         connector: (connectors.into_iter()).find(|it| Some(&it.name) == local_connector.as_ref()),
         connectors: roster.connectors,
         max_applied_latency: scope.get(Key::MaxAppliedLatency, values::latency)?,
@@ -129,14 +160,14 @@ impl Roster {
     }
 }
 
-/// `base` is the directory that holds the file.
 fn members(
     settings: &Settings,
     roster: &Roster,
-    base: &Path,
+    secrets: &mut Secrets,
+    local: Option<&NodeName>,
     needs_account: bool,
 ) -> Result<Vec<Member>, Fault> {
-    let service = settings.service.as_str();
+    let (service, base) = (settings.service.as_str(), secrets.base);
     let mut listeners = Listeners::default();
     let member = |name: &NodeName| {
         let scope = settings.scope(Some(name));
@@ -147,6 +178,9 @@ fn members(
             Some(thl) => base.join(thl).join(service),
             None => data_dir.join("thl"),
         };
+        let witness = roster.witnesses.contains(name);
+        let own = local == Some(name) && !witness;
+        let password = secrets.get(&scope, secrets::PASSWORD, values::password, own)?;
         Ok(Member {
             name: name.clone(),
             manager_address: listeners.claim(&scope, name, &host, Key::ManagerPort)?,
@@ -160,12 +194,7 @@ fn members(
             )?,
             data_dir,
             thl_dir,
-            database: database(
-                &scope,
-                &host,
-                roster.witnesses.contains(name),
-                needs_account,
-            )?,
+            database: database(&scope, &host, base, password, witness, needs_account)?,
             precedence: scope.get(Key::Precedence, values::precedence)?,
             hooks: Hooks {
                 promote: hook(&scope, Key::OnPromote, base)?,
@@ -195,13 +224,15 @@ fn address(scope: &Scope, member: &NodeName) -> Result<Host, Fault> {
 fn database(
     scope: &Scope,
     address: &Host,
+    base: &Path,
+    password: Option<Secret>,
     witness: bool,
     needs_account: bool,
 ) -> Result<Option<Database>, Fault> {
     let host = scope.get(Key::ReplicationHost, Host::parse)?.to_string();
     let port = scope.get(Key::ReplicationPort, values::port)?;
     let user = scope.optional(Key::ReplicationUser, values::user)?;
-    let password = scope.optional(Key::ReplicationPassword, values::password)?;
+    let tls_ca = scope.optional(Key::ReplicationTlsCa, values::file)?;
     if witness {
         return Ok(None);
     }
@@ -219,6 +250,7 @@ fn database(
         port,
         user: user.ok_or_else(|| missing(Key::ReplicationUser))?,
         password: password.ok_or_else(|| missing(Key::ReplicationPassword))?,
+        tls_ca: tls_ca.map(|file| base.join(file)),
     }))
 }
 

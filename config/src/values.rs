@@ -212,6 +212,19 @@ pub(crate) fn program(text: &str) -> Result<PathBuf, Problem> {
     path(text, "a program")
 }
 
+pub(crate) fn file(text: &str) -> Result<PathBuf, Problem> {
+    path(text, "a file")
+}
+
+pub(crate) fn variable(text: &str) -> Result<String, Problem> {
+    let name = text.strip_prefix('$').unwrap_or(text);
+    let valid = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let problem = "this is not the name of an environment variable, such as DB_PASSWORD";
+    valid
+        .then(|| name.to_owned())
+        .ok_or(Problem::Malformed(problem))
+}
+
 /// Split as a shell would, but never run by one.
 pub(crate) fn command(text: &str) -> Result<Vec<String>, Problem> {
     let for_a_shell = |word: &String| ["&&", "||", "|", "&", ";", ">"].contains(&word.as_str());

@@ -434,3 +434,118 @@ fn a_connector_is_refused_where_it_is_not_listed_or_its_settings_are_wrong() {
         assert!(refusal.contains(complaint), "{refusal}");
     }
 }
+
+#[test]
+fn a_tungsten_ini_loads_and_each_key_without_effect_is_reported() {
+    let tungsten = "[defaults]\nuser=tungsten\nInstall_Directory=/opt/continuent\nstart-and-report\n\
+        application-password=a # b\nproperty=x=1\nproperty=y=2\nsvc-parallelization-type=disk\n\
+        datasource-port=13306\n[defaults.replicator]\nchannels=9\n[alpha@db2]\nprecedence=1\n";
+    let config = with(tungsten);
+    let idle = Vec::from_iter(config.idle_keys.iter().map(|it| (it.line, &*it.key)));
+    assert_eq!(
+        idle,
+        [
+            (8, "user"),
+            (9, "install-directory"),
+            (10, "start-and-report"),
+            (11, "application-password"),
+            (12, "property"),
+            (13, "property"),
+            (14, "svc-parallelization-type"),
+            (17, "channels"),
+        ]
+    );
+    let clean = with("replication-port=13306\n[alpha.db2]\nprecedence=1\n");
+    assert_eq!(
+        Config {
+            idle_keys: Vec::new(),
+            ..config
+        },
+        clean
+    );
+    assert_refused(
+        &format!("{CLEAN}connector-max-conections=5"),
+        "7: [alpha] connector-max-conections: unknown key; did you mean `connector-max-connections`?",
+    );
+}
+
+#[test]
+fn a_secret_can_come_from_a_file_or_the_environment_and_only_its_users_need_to_read_it() {
+    let dir = tempfile::tempdir().unwrap();
+    let parse = |line: &str| {
+        let text = CLEAN.replace("replication-password=s3cret", line) + "allow-insecure-network=on";
+        Config::parse(&dir.path().join("s.ini"), &text, "db1")
+    };
+    let password = |line: &str| {
+        let config = parse(line).unwrap();
+        let member = config.daemon_member().map_err(|error| error.to_string())?;
+        Ok::<_, String>(
+            member
+                .database
+                .as_ref()
+                .unwrap()
+                .password
+                .expose()
+                .to_owned(),
+        )
+    };
+    let from_file = "replication-password-file = secret";
+    assert!(
+        password(from_file)
+            .unwrap_err()
+            .contains("s.ini:3: [defaults] replication-password-file: cannot read")
+    );
+    for saved in [" p#1 ", " p#1 \n", "\u{feff} p#1 \r\n\r\n"] {
+        fs::write(dir.path().join("secret"), saved).unwrap();
+        assert_eq!(password(from_file).unwrap(), " p#1 ");
+    }
+    for saved in ["", "hush\nhush", &"hush".repeat(2000)] {
+        fs::write(dir.path().join("secret"), saved).unwrap();
+        let refusal = password(from_file).unwrap_err();
+        assert!(
+            refusal.contains("on one line") && !refusal.contains("hush"),
+            "{refusal}"
+        );
+    }
+    assert_eq!(
+        password("replication-password-env = PATH"),
+        Ok(std::env::var("PATH").unwrap())
+    );
+    assert!(
+        password("replication-password-env = SCHEELITE_UNSET")
+            .unwrap_err()
+            .contains("not set")
+    );
+    let twice = parse(&format!("{from_file}\nreplication-password = p")).unwrap_err();
+    assert!(matches!(twice.problem(), Problem::SecretTwice(_)));
+}
+
+#[test]
+fn nothing_leaves_loopback_in_the_clear_unless_the_file_says_so() {
+    let local = "address=127.0.0.1\nhttp-port=off\nagent-metrics-port=off\nconnectors=db1\nconnector-metrics-port=off\n\
+        [alpha.db2]\nmanager-port=1\nagent-port=2\n[alpha.db3]\nmanager-port=3\nagent-port=4\n[alpha.db1]\n";
+    let starts = |lines: &str| {
+        let config = with(&format!("{local}{lines}"));
+        config.daemon_member().is_ok() && config.daemon_connector().is_ok()
+    };
+    assert!(starts(""));
+    for (exposure, remedy) in [
+        ("listen-address=0.0.0.0", "tls-directory=tls"),
+        ("connector-metrics-port=9", "tls-directory=tls"),
+        (
+            "replication-host=10.0.0.1\ntls-directory=tls",
+            "replication-tls-ca=ca.pem",
+        ),
+    ] {
+        assert!(!starts(exposure), "{exposure}");
+        assert!(starts(&format!("{exposure}\n{remedy}")));
+        assert!(starts(&format!(
+            "{exposure}\n[alpha]\nallow-insecure-network=on"
+        )));
+    }
+    let https =
+        |lines: &str| ["127.0.0.1:80", "0.0.0.0:80"].map(|at| with(lines).https_at(at).is_some());
+    assert_eq!(https("tls-directory=tls"), [false, true]);
+    assert_eq!(https("tls-directory=tls\nhttp-tls=on"), [true; 2]);
+    assert_eq!(https("tls-directory=tls\nhttp-tls=off"), [false; 2]);
+}

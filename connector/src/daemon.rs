@@ -49,7 +49,9 @@ pub async fn run(
         Some(port) => {
             let address = SocketAddr::new(settings.listen_address, port);
             let bound = scheelite_metrics::Listener::bind(Some(&address.to_string())).await;
-            bound.with_context(|| advice(address, "connector-metrics-port"))?
+            let https = config.https_at(&address.to_string());
+            (bound.with_context(|| advice(address, "connector-metrics-port"))?)
+                .with_tls(https.map(|keyring| move || keyring.https()))
         }
     };
     serve(listed, ports, metrics, stop).await

@@ -41,7 +41,8 @@ async fn listen_to_all(
     offers: &Offers,
     reports: &watch::Sender<ConnectorReport>,
 ) -> Infallible {
-    let channels = Channels::new(&listed.borrow().service);
+    let config = listed.borrow().clone();
+    let channels = Channels::new(&config.service, config.tls());
     loop {
         let config = listed.borrow_and_update().clone();
         offers.send_modify(BTreeMap::clear);

@@ -15,7 +15,6 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use tonic::service::InterceptorLayer;
 
 /// The manager has set its Raft store aside, and is to be run again.
 #[derive(Debug, thiserror::Error)]
@@ -29,22 +28,27 @@ pub async fn run(
 ) -> anyhow::Result<()> {
     let config = listed.borrow().clone();
     let member = config.daemon_member()?.clone();
-    let address = &member.manager_address;
+    let address = &config.binding(&member.manager_address);
     let incoming = grpc::listen(address).await;
     let incoming = incoming.with_context(|| config.cannot_listen(address, "manager-port"))?;
-    let http = member.http_address.as_deref();
+    let http = member.http_address.as_deref().map(|it| config.binding(it));
+    let (http, https) = (
+        http.as_deref(),
+        http.as_deref().and_then(|it| config.https_at(it)),
+    );
     let http = (Listener::bind(http).await)
         .with_context(|| config.cannot_listen(http.unwrap_or_default(), "http-port"))?;
+    let http = http.with_tls(https.map(|keyring| move || keyring.https()));
     let dir = member.data_dir.join("raft");
     let raft = Raft::start(Settings {
         service: config.service.clone(),
         node: member.name.clone(),
+        tls: config.tls(),
         peers: peers(&config),
         dir: dir.clone(),
         snapshot_entries: config.raft_snapshot_entries,
     })
     .await?;
-    let doorkeeper = Addressee::node(&config.service, &member.name).doorkeeper();
     let manager = Arc::new(Manager::new(
         listed.clone(),
         member.name.clone(),
@@ -63,15 +67,14 @@ pub async fn run(
     let site = http::router(manager.clone(), samples);
     tasks.spawn(async { match http.serve(site).await {} });
     let api = Api(manager);
-    let serve = grpc::server()
-        .layer(InterceptorLayer::new(doorkeeper))
-        .add_routes(grpc::standard_services(pb::manager_server::SERVICE_NAME).await?)
+    let routes = (grpc::standard_services(pb::manager_server::SERVICE_NAME).await?)
         .add_service(raft.service())
         .add_service(pb::adopt::custody_server::CustodyServer::new(api.clone()))
         .add_service(pb::manager_server::ManagerServer::new(api.clone()))
         .add_service(pb::routing_server::RoutingServer::new(api.clone()))
-        .add_service(pb::peer_server::PeerServer::new(api))
-        .serve_with_incoming(incoming);
+        .add_service(pb::peer_server::PeerServer::new(api));
+    let me = Addressee::node(&config.service, &member.name);
+    let serve = grpc::serve(incoming, me, config.tls(), routes);
     tokio::select! {
         biased;
         reason = raft.failed() => ensure!(raft.is_superseded(), "Raft has stopped: {reason}"),

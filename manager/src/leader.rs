@@ -172,10 +172,12 @@ async fn pass_on(manager: &impl Seat, event: &Event) -> Result<(), Halt> {
 }
 
 async fn found(manager: &impl Seat, founders: &[Founder]) -> Result<(), Halt> {
-    for founder in founders {
-        calls::ask!(manager, &founder.name, enrol, pb::Empty {}).await?;
-    }
     let primary = &manager.config().first_primary;
+    let contents = calls::ask!(manager, primary, enrol, pb::Enrolment::default()).await?;
+    for founder in founders.iter().filter(|it| it.name != *primary) {
+        let primary = Some(contents.clone());
+        calls::ask!(manager, &founder.name, enrol, pb::Enrolment { primary }).await?;
+    }
     let found = Action::Found {
         members: founders.to_vec(),
         primary: primary.clone(),

@@ -43,8 +43,8 @@ impl Manager {
         Self {
             observer: Observer::new(&config, &name, raft.state()),
             offer: watch::Sender::default(),
-            agents: Channels::new(&config.service),
-            managers: Channels::new(&config.service),
+            agents: Channels::new(&config.service, config.tls()),
+            managers: Channels::new(&config.service, config.tls()),
             config,
             listed,
             name,

@@ -56,6 +56,7 @@ pub trait Machine: Default + Clone + Serialize + DeserializeOwned + Send + Sync 
 pub struct Settings {
     pub service: ServiceName,
     pub node: NodeName,
+    pub tls: scheelite_proto::grpc::Tls,
     /// Every listed host, this one included, with its `host:port`. A new cluster is formed of them all.
     pub peers: Vec<(NodeName, String)>,
     pub dir: PathBuf,

@@ -6,11 +6,14 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use std::convert::Infallible;
-use std::io::Write;
+use std::io::{self, Write};
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
+use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
 
 const MOST_CONNECTIONS: usize = 256;
 const LARGEST_HEAD: usize = 16 << 10;
@@ -19,15 +22,26 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 /// After a failed `accept`, as when the process has no descriptor left.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-pub struct Listener(Option<TcpListener>);
+type Certified = Arc<dyn Fn() -> io::Result<Arc<ServerConfig>> + Send + Sync>;
+
+pub struct Listener(Option<TcpListener>, Option<Certified>);
 
 impl Listener {
     /// With no address, it serves nobody.
     pub async fn bind(address: Option<&str>) -> std::io::Result<Self> {
-        Ok(Self(match address {
-            Some(address) => Some(TcpListener::bind(address).await?),
-            None => None,
-        }))
+        match address {
+            Some(address) => Ok(Self(Some(TcpListener::bind(address).await?), None)),
+            None => Ok(Self(None, None)),
+        }
+    }
+
+    /// `config` is called for each connection, so that the certificate can change.
+    #[must_use]
+    pub fn with_tls(
+        self,
+        config: Option<impl Fn() -> io::Result<Arc<ServerConfig>> + Send + Sync + 'static>,
+    ) -> Self {
+        Self(self.0, config.map(|it| Arc::new(it) as Certified))
     }
 
     /// Dropping the future ends its connections.
@@ -41,7 +55,14 @@ impl Listener {
             while connections.try_join_next().is_some() {}
             match accepted {
                 Ok((stream, _)) if connections.len() >= MOST_CONNECTIONS => turn_away(stream),
-                Ok((stream, peer)) => drop(connections.spawn(talk(stream, peer, router.clone()))),
+                Ok((stream, peer)) => {
+                    let (tls, router) = (self.1.clone(), router.clone());
+                    connections.spawn(async move {
+                        if let Err(error) = greet(stream, peer, tls, router).await {
+                            tracing::debug!(%error, %peer, "an HTTP connection ended");
+                        }
+                    });
+                }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept an HTTP connection");
                     tokio::time::sleep(ACCEPT_PAUSE).await;
@@ -51,8 +72,26 @@ impl Listener {
     }
 }
 
-async fn talk(stream: TcpStream, peer: SocketAddr, router: Router) {
-    let _ = stream.set_nodelay(true);
+async fn greet(
+    stream: TcpStream,
+    peer: SocketAddr,
+    tls: Option<Certified>,
+    router: Router,
+) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let Some(config) = tls else {
+        return talk(stream, peer, router).await;
+    };
+    let handshake = TlsAcceptor::from(config()?).accept(stream);
+    let stream = tokio::time::timeout(HEAD_TIMEOUT, handshake).await??;
+    talk(stream, peer, router).await
+}
+
+async fn talk(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    peer: SocketAddr,
+    router: Router,
+) -> io::Result<()> {
     let service = TowerToHyperService::new(router);
     let service = hyper::service::service_fn(|mut request| {
         request.extensions_mut().insert(ConnectInfo(peer));
@@ -63,9 +102,7 @@ async fn talk(stream: TcpStream, peer: SocketAddr, router: Router) {
         .header_read_timeout(HEAD_TIMEOUT)
         .max_buf_size(LARGEST_HEAD)
         .serve_connection(TokioIo::new(stream), service);
-    if let Err(error) = served.await {
-        tracing::debug!(%error, %peer, "an HTTP connection ended");
-    }
+    served.await.map_err(io::Error::other)
 }
 
 /// The reply fits a new socket's buffer, so this never waits.

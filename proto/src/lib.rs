@@ -3,6 +3,7 @@
 //! Many of these types are stored (in the Raft store and the agent's state file) in their serde
 //! form, so renaming a field or a variant changes a file format.
 
+mod access;
 mod check;
 mod command;
 mod directive;
@@ -24,6 +25,7 @@ mod serving;
 mod states;
 mod view;
 
+pub use access::*;
 pub use check::*;
 pub use command::*;
 pub use directive::*;

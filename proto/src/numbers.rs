@@ -94,6 +94,14 @@ impl Timestamp {
         Self(u64::try_from(elapsed.unwrap_or_default().as_millis()).unwrap_or(u64::MAX))
     }
 
+    /// Such as `2027-03-14`, in UTC.
+    pub fn date(self) -> String {
+        const END_OF_9999: u64 = 253_402_300_799;
+        let since = std::time::Duration::from_secs((self.0 / 1000).min(END_OF_9999));
+        let text = humantime::format_rfc3339_seconds(std::time::UNIX_EPOCH + since).to_string();
+        text.chars().take_while(|c| *c != 'T').collect()
+    }
+
     pub fn from_seconds(seconds: u32) -> Self {
         Self(u64::from(seconds) * 1000)
     }

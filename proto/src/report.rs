@@ -35,6 +35,8 @@ pub struct AgentReport {
     pub server: ServerReport,
     /// The agent was asked to end.
     pub stopping: bool,
+    /// At the first start its data could not be known to be the primary's, and no copy has replaced it.
+    pub unmatched: bool,
     pub uptime_millis: u64,
     pub errant: Option<Errant>,
     /// While its database is being replaced.

@@ -26,6 +26,8 @@ pub enum Unfit {
     ReadOnly,
     #[error("it is not a replica")]
     NotReplica,
+    #[error("its data is not known to be the primary's")]
+    Unmatched,
     #[error("its lag is not known, because it is not replicating")]
     NotReplicating,
     #[error("it is {:.3} s behind", .0.as_secs_f64())]
@@ -99,7 +101,9 @@ impl ServiceView {
 
     /// With no limit, a replica serves even while it is not replicating.
     pub fn serves_reads(&self, node: &NodeView, limit: Option<Duration>) -> Result<(), Unfit> {
-        node.in_service()?;
+        if node.in_service()?.unmatched {
+            return Err(Unfit::Unmatched);
+        }
         if node.role != Role::Replica {
             return Err(Unfit::NotReplica);
         }

@@ -45,6 +45,7 @@ pub struct Agent {
     pub applied: watch::Sender<Applied>,
     /// The last refusal that the follower met was for want of records.
     pub refused_for_want: AtomicBool,
+    pub unmatched: AtomicBool,
     pub lookout: Lookout,
     pub copies: crate::provision::Copies,
     pub notices: watch::Sender<Vec<Notice>>,
@@ -101,10 +102,9 @@ impl Agent {
             data_dir: member.data_dir.clone(),
             thl_dir: member.thl_dir.clone(),
             store: Store::open(member, config.thl_file_size)?,
-            server: member
-                .database
-                .clone()
-                .map(|database| Server::new(database, &config.service)),
+            server: (member.database.clone())
+                .map(|database| Server::new(database, &config))
+                .transpose()?,
             log_stage: Stage::new("log"),
             apply_stage: Stage::new("apply"),
             log_turn: Mutex::default(),
@@ -113,6 +113,7 @@ impl Agent {
             committed: watch::Sender::default(),
             applied: watch::Sender::default(),
             refused_for_want: AtomicBool::default(),
+            unmatched: AtomicBool::default(),
             lookout: Lookout::default(),
             copies: Default::default(),
             notices: watch::Sender::default(),
@@ -123,8 +124,8 @@ impl Agent {
             meters: Default::default(),
             numbering: Numbering::open(&member.data_dir)?,
             listed,
-            agents: Channels::new(&config.service),
-            managers: Channels::new(&config.service),
+            agents: Channels::new(&config.service, config.tls()),
+            managers: Channels::new(&config.service, config.tls()),
             config,
         })
     }

@@ -89,8 +89,9 @@ impl pb::agent_server::Agent for Api {
         Ok(Response::new(ReceiverStream::new(reports)))
     }
 
-    async fn enrol(&self, _: Request<pb::Empty>) -> Reply<pb::Empty> {
-        Ok(Response::new(empty(control::enrol(&self.0).await?)))
+    async fn enrol(&self, request: Request<pb::Enrolment>) -> Reply<pb::Contents> {
+        let primary = request.into_inner().primary;
+        Ok(Response::new(control::enrol(&self.0, primary).await?))
     }
 
     async fn find_long_writes(&self, _: Request<pb::Empty>) -> Reply<pb::LongWrites> {

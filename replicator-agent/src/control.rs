@@ -6,15 +6,15 @@ pub mod promotion;
 pub mod rejoin;
 
 use crate::agent::Agent;
-use crate::server::{binlog_end, tracking::Ahead};
+use crate::server::{binlog_end, contents, tracking::Ahead};
 use crate::trouble::{Result, Trouble};
 use crate::{errant, native};
-use scheelite_proto::{Generation, Seqno};
+use scheelite_proto::{Generation, Seqno, grpc::pb::Contents};
 
-/// Before generation 1.
-pub async fn enrol(agent: &Agent) -> Result<()> {
+/// Before generation 1. All but the first primary are given the contents of that.
+pub async fn enrol(agent: &Agent, primary: Option<Contents>) -> Result<Contents> {
     let Some(server) = &agent.server else {
-        return Ok(());
+        return Ok(Contents::default());
     };
     if agent.fence().sealed() > Generation(0) {
         return Err(Trouble::lasting("this agent is already part of a service"));
@@ -26,7 +26,11 @@ pub async fn enrol(agent: &Agent) -> Result<()> {
         None => {
             let (channels, ahead) = (agent.config.channels, Ahead::new());
             (server.tracking.fit_rows(&mut conn, channels, None, &ahead)).await?;
-            errant::watch_from(agent, binlog_end(&mut conn).await?).await
+            errant::watch_from(agent, binlog_end(&mut conn).await?).await?;
+            let digest = contents::digest(server, &mut conn).await?;
+            let unmatched = primary.is_some_and(|it| digest.is_none() || it.digest != digest);
+            server.tracking.set_unmatched(&mut conn, unmatched).await?;
+            Ok(Contents { digest })
         }
         Some(position) => Err(Trouble::Lasting(format!(
             "{0} holds seqno {1} of an earlier service; if all members hold the same data, drop {0} on each with sql_log_bin=0",

@@ -3,7 +3,7 @@
 use crate::agent::Agent;
 use crate::api::Api;
 use crate::protocol::stance::{LogJob, ServerDuty, Stance};
-use crate::server::{monitor, preflight, steward};
+use crate::server::{contents, monitor, preflight, steward};
 use crate::trouble::Result;
 use crate::{apply, disks, errant, escapes, extract, hooks, lease, native, repair, ship};
 use anyhow::Context;
@@ -17,7 +17,6 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use tonic::service::InterceptorLayer;
 
 /// How long a primary's agent that is asked to end waits for the managers' grant.
 const GRANT_LIMIT: Duration = Duration::from_secs(5);
@@ -29,13 +28,20 @@ pub async fn run(
 ) -> anyhow::Result<()> {
     let config = listed.borrow().clone();
     let member = config.daemon_member()?.clone();
-    let address = &member.agent_address;
+    let address = &config.binding(&member.agent_address);
     let incoming = grpc::listen(address).await;
     let incoming = incoming.with_context(|| config.cannot_listen(address, "agent-port"))?;
-    let http = member.agent_metrics_address.as_deref();
+    let http = member
+        .agent_metrics_address
+        .as_deref()
+        .map(|it| config.binding(it));
+    let (http, https) = (
+        http.as_deref(),
+        http.as_deref().and_then(|it| config.https_at(it)),
+    );
     let http = (Listener::bind(http).await)
         .with_context(|| config.cannot_listen(http.unwrap_or_default(), "agent-metrics-port"))?;
-    let doorkeeper = Addressee::node(&config.service, &member.name).doorkeeper();
+    let http = http.with_tls(https.map(|keyring| move || keyring.https()));
     let agent = Arc::new(Agent::open(listed, &member)?);
     tracing::info!(node = %agent.name, address, "the agent has started");
     crate::store::purge::report_earlier(&agent, &member);
@@ -46,6 +52,8 @@ pub async fn run(
     let scraped = agent.clone();
     let page = scheelite_metrics::router(move || crate::metrics::page(&scraped));
     tasks.spawn(async { Ok(http.serve(page).await) });
+    let certified = agent.clone();
+    tasks.spawn(async move { crate::certificates::watch_own(&certified).await });
     let measured = agent.clone();
     tasks.spawn(async move { disks::run(&measured).await });
     let tidied = agent.clone();
@@ -65,6 +73,11 @@ pub async fn run(
         let (stamped, noted) = (agent.clone(), agent.clone());
         tasks.spawn(async move { crate::restore::keep_stamp(&stamped, stamped.server()?).await });
         tasks.spawn(async move { crate::provision::keep_note(&noted, noted.server()?).await });
+        let (marked, secured) = (agent.clone(), agent.clone());
+        tasks.spawn(async move { contents::watch_mark(&marked, marked.server()?).await });
+        tasks.spawn(async move {
+            crate::certificates::watch_servers(&secured, secured.server()?).await
+        });
         let (counted, leased) = (agent.clone(), agent.clone());
         tasks.spawn(async move { lease::run(&leased, leased.server()?).await });
         tasks.spawn(async move { escapes::watch(&counted, counted.server()?).await });
@@ -73,9 +86,7 @@ pub async fn run(
         tasks.spawn(async move { preflight::tables::run(listed.server()?).await });
     }
     let api = Api(agent.clone());
-    let serve = grpc::server()
-        .layer(InterceptorLayer::new(doorkeeper))
-        .add_routes(grpc::standard_services(pb::replicator_server::SERVICE_NAME).await?)
+    let routes = (grpc::standard_services(pb::replicator_server::SERVICE_NAME).await?)
         .add_service(pb::restoring_server::RestoringServer::new(api.clone()))
         .add_service(pb::provisioning_server::ProvisioningServer::new(
             api.clone(),
@@ -85,8 +96,9 @@ pub async fn run(
         .add_service(pb::agent_server::AgentServer::new(api.clone()))
         .add_service(pb::repair_server::RepairServer::new(api.clone()))
         .add_service(pb::purging_server::PurgingServer::new(api.clone()))
-        .add_service(pb::log_server::LogServer::new(api))
-        .serve_with_incoming(incoming);
+        .add_service(pb::log_server::LogServer::new(api));
+    let me = Addressee::node(&config.service, &member.name);
+    let serve = grpc::serve(incoming, me, config.tls(), routes);
     let asked_to_end = async {
         stop.cancelled().await;
         take_leave(&agent).await;

@@ -6,6 +6,7 @@
 mod agent;
 mod api;
 mod apply;
+mod certificates;
 mod check;
 mod control;
 mod daemon;
@@ -28,6 +29,7 @@ mod repair;
 mod report;
 mod restore;
 mod server;
+pub mod setup;
 mod ship;
 mod stage;
 mod stops;

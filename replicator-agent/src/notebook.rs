@@ -5,9 +5,10 @@ use atomic_write_file::AtomicWriteFile;
 use serde::{Serialize, de::DeserializeOwned};
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
+use tokio::task::block_in_place;
 
 pub fn read<T: DeserializeOwned>(path: PathBuf) -> Result<Option<T>> {
-    let text = match fs_err::read(&path) {
+    let text = match block_in_place(|| fs_err::read(&path)) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         text => text?,
     };

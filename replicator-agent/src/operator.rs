@@ -45,6 +45,13 @@ impl pb::replicator_server::Replicator for Api {
         Ok(Response::new(adjusted.into_wire()))
     }
 
+    async fn examine(&self, _: Request<pb::Empty>) -> Reply<pb::Examination> {
+        Ok(Response::new(match &self.0.server {
+            Some(server) => crate::server::examine::examine(server).await,
+            None => pb::Examination::default(),
+        }))
+    }
+
     async fn locate(&self, request: Request<pb::Reached>) -> Reply<pb::Bookmarked> {
         let seqno = request.into_inner().seqno.map(Seqno);
         Ok(Response::new(locate::answer(&self.0, seqno).await?))

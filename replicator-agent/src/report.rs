@@ -103,6 +103,7 @@ pub fn snapshot(agent: &Agent) -> AgentReport {
         released: fence.released.is_some() && matches!(stance.server, ServerDuty::Primary { .. }),
         clock: Timestamp::now(),
         shortage: crate::repair::shortage(agent),
+        unmatched: agent.unmatched.load(std::sync::atomic::Ordering::Relaxed),
         stopping: *agent.stopping.borrow(),
         uptime_millis: u64::try_from(agent.started.elapsed().as_millis()).unwrap_or(u64::MAX),
     }

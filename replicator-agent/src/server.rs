@@ -1,8 +1,11 @@
 //! The local database server: watching it, and changing what it accepts.
 
 pub mod binlog_files;
+pub mod contents;
 pub mod depose;
 pub mod dialect;
+pub mod examine;
+mod grants;
 pub mod gtids;
 pub mod long_writes;
 pub mod monitor;
@@ -16,9 +19,9 @@ pub mod words;
 
 use crate::trouble::{Result, Trouble};
 use dialect::Dialect;
-use mysql_async::{Conn, OptsBuilder, Row, prelude::Queryable};
-use scheelite_config::{Database, MOST_CHANNELS};
-use scheelite_proto::{BinlogPosition, Incarnation, ServerReport, ServerState, ServiceName};
+use mysql_async::{Conn, OptsBuilder, Row, SslOpts, prelude::Queryable};
+use scheelite_config::{Config, Database, MOST_CHANNELS, tls};
+use scheelite_proto::{BinlogPosition, Incarnation, ServerReport, ServerState};
 use std::path::PathBuf;
 use std::sync::{
     Arc,
@@ -82,8 +85,11 @@ impl Admin<'_> {
 }
 
 impl Server {
-    pub fn new(database: Database, service: &ServiceName) -> Self {
-        Self {
+    pub fn new(database: Database, config: &Config) -> anyhow::Result<Self> {
+        config.require_secrets()?;
+        database.tls_ca.as_deref().map(tls::trusting).transpose()?;
+        let service = &config.service;
+        Ok(Self {
             database,
             tracking: Tracking::new(service),
             facts: watch::Sender::default(),
@@ -98,7 +104,13 @@ impl Server {
             probe_now: Notify::new(),
             admin: Mutex::default(),
             admin_lock: format!("scheelite_{service}_admin"),
-        }
+        })
+    }
+
+    /// For the connections that are not mysql_async's. Like that, it reads the authorities each time.
+    pub fn tls(&self) -> Result<Option<Arc<rustls::ClientConfig>>> {
+        let config = self.database.tls_ca.as_deref().map(tls::trusting);
+        config.transpose().map_err(Trouble::passing)
     }
 
     /// A session whose statements stay out of the binlog.
@@ -109,7 +121,12 @@ impl Server {
     }
 
     async fn connect_as_it_is(&self) -> mysql_async::Result<Conn> {
+        let tls = self.database.tls_ca.clone().map(|file| {
+            let trusted = SslOpts::default().with_root_certs(vec![file.into()]);
+            trusted.with_disable_built_in_roots(true)
+        });
         let options = OptsBuilder::default()
+            .ssl_opts(tls)
             .ip_or_hostname(self.database.host.clone())
             .tcp_port(self.database.port)
             .user(Some(self.database.user.clone()))
@@ -139,6 +156,7 @@ impl Server {
     /// ends first.
     pub async fn position_session(&self) -> Result<Conn> {
         let mut conn = self.connect().await?;
+        self.tracking.ensure_known_format(&mut conn).await?;
         take_lock(&mut conn, &format!("{}_position", self.tracking.schema)).await?;
         let free = (0..MOST_CHANNELS).map(|channel| {
             let name = self.channel_lock(channel);

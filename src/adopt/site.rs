@@ -51,7 +51,8 @@ impl Site {
         call: impl AsyncFnOnce(NativeClient<Channel>) -> Result<Response<T>, Status>,
     ) -> Result<T> {
         let address = &self.member(node)?.agent_address;
-        let channel = Addressee::node(&self.config.service, node).channel(address)?;
+        let channel =
+            Addressee::node(&self.config.service, node).channel(address, &self.config.tls())?;
         let reply = call(NativeClient::new(channel)).await;
         let unanswered = |status: &Status| std::error::Error::source(status).is_some();
         reply.map(Response::into_inner).map_err(|status| {
@@ -73,7 +74,7 @@ impl Site {
         let mut causes = Vec::new();
         for member in &self.config.members {
             let addressee = Addressee::node(&self.config.service, &member.name);
-            let channel = addressee.channel(&member.manager_address)?;
+            let channel = addressee.channel(&member.manager_address, &self.config.tls())?;
             let mut client = ManagerClient::new(channel.clone());
             let cause = match timeout(STATUS_LIMIT, client.status(Empty {})).await {
                 Ok(Ok(view)) => match ServiceView::from_wire(view.into_inner())? {

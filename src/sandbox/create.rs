@@ -1,14 +1,15 @@
 //! Making a new sandbox's files.
 
 use super::connector::CONNECTOR;
-use super::layout::{program, write_private};
+use super::layout::program;
 use super::netns::Netns;
 use super::ports::Block;
 use super::record::{Options, Record};
 use super::server::{self, Family};
 use super::{Sandbox, my_cnf, shell_word};
+use crate::files::{random_secret, write_private};
+use crate::setup;
 use anyhow::{Context, Result, ensure};
-use rand::distr::{Alphanumeric, SampleString};
 use scheelite_config::Config;
 use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
@@ -20,8 +21,8 @@ const LONGEST_SOCKET_PATH: usize = 107;
 impl Sandbox {
     /// Checks everything before it makes anything, and takes back what it made if it fails.
     pub(super) fn create(dir: &Path, options: &Options, ports: &Block) -> Result<Self> {
-        let sandbox = Self::new(Record::new(resolve(dir)?, options, password())?)?;
-        let agent_password = password();
+        let sandbox = Self::new(Record::new(resolve(dir)?, options, random_secret())?)?;
+        let agent_password = random_secret();
         sandbox.check(ports, &agent_password)?;
 
         fs_err::create_dir_all(&sandbox.record.dir)?;
@@ -41,7 +42,13 @@ impl Sandbox {
 
     fn folders(&self) -> impl Iterator<Item = PathBuf> {
         let nodes = self.nodes.iter().map(|node| node.dir.clone());
-        nodes.chain(self.connector().map(|connector| connector.dir))
+        let connector = self.connector().map(|connector| connector.dir);
+        nodes.chain(connector).chain([self.tls_dir()])
+    }
+
+    /// One for all of its hosts.
+    pub(super) fn tls_dir(&self) -> PathBuf {
+        self.record.dir.join("tls")
     }
 
     fn check(&self, ports: &Block, agent_password: &str) -> Result<()> {
@@ -79,7 +86,7 @@ impl Sandbox {
             let server_config = my_cnf::text(family, node, port, &self.record.server_settings);
             write_private(&node.server_config_file(), &server_config)?;
             if family == Family::MariaDb {
-                write_private(&node.server_boot_file(), my_cnf::MARIADB_BOOT_SQL)?;
+                write_private(&node.server_boot_file(), setup::MARIADB_BOOT_SQL)?;
             }
             fs_err::create_dir(node.binlog_dir())?;
             fs_err::create_dir(node.server_tmp_dir())?;
@@ -90,13 +97,12 @@ impl Sandbox {
         }
         let text = self.config_text(CONNECTOR, ports, agent_password);
         write_private(&self.require_connector()?.config_file(), &text)?;
+        if self.record.tls {
+            setup::certify_all(&self.node("db1")?.config()?)?;
+        }
         // Last, since it is what makes the folder a sandbox.
         self.record.write()
     }
-}
-
-pub(super) fn password() -> String {
-    Alphanumeric.sample_string(&mut rand::rng(), 24)
 }
 
 /// The real, absolute path of a folder that may not exist yet.

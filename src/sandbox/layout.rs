@@ -4,11 +4,9 @@ use super::netns::Netns;
 use super::process::Process;
 use super::record::Record;
 use anyhow::{Context, Result, ensure};
-use fs_err::os::unix::fs::OpenOptionsExt;
 use scheelite_config::{Config, Member};
 use scheelite_proto::NodeName;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// One of a node's processes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, strum::Display)]
@@ -116,15 +114,4 @@ pub fn program(name: &str) -> Result<PathBuf> {
         path.display()
     );
     Ok(path)
-}
-
-/// Creates a file that only its owner can read.
-pub fn write_private(path: &Path, text: &str) -> Result<()> {
-    let mut options = fs_err::OpenOptions::new();
-    let mut file = options
-        .write(true)
-        .create_new(true)
-        .mode(0o600)
-        .open(path)?;
-    Ok(file.write_all(text.as_bytes())?)
 }

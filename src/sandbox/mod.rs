@@ -20,7 +20,7 @@ mod up;
 pub use command::Command;
 pub use layout::{Node, Part, program};
 pub use record::Options;
-pub use server::APP;
+pub use server::{AGENT_USER, APP, Family};
 pub use status::shell_word;
 
 use anyhow::{Context, Result};

@@ -3,12 +3,9 @@
 use super::layout::Node;
 use super::server::Family;
 use super::settings::SettingError;
+use crate::setup;
 use std::collections::BTreeMap;
 use std::str::FromStr;
-
-/// With semi-sync on from the very start, MariaDB's recovery from a crash during DDL would wait for
-/// ever for an acknowledgement. This runs after recovery, and before any client gets in.
-pub const MARIADB_BOOT_SQL: &str = "SET GLOBAL rpl_semi_sync_master_enabled = ON;\n";
 
 /// Options that must match the sandbox's processes and folders, or differ from node to node.
 const LAYOUT_OPTIONS: [&str; 8] = [
@@ -73,28 +70,12 @@ pub fn small(family: Family) -> &'static [(&'static str, &'static str)] {
     }
 }
 
-fn particulars(family: Family, node: &Node) -> String {
+fn particulars(family: Family) -> &'static str {
     match family {
-        Family::MariaDb => format!(
-            r#"init_file = "{}"
-rpl_semi_sync_master_timeout = 18446744073709551615
-rpl_semi_sync_master_wait_point = AFTER_SYNC
-rpl_semi_sync_master_wait_no_slave = ON
-
-log_slave_updates = OFF
-log_warnings = 1
-"#,
-            node.server_boot_file().display()
-        ),
-        Family::MySql => "plugin_load_add = semisync_source.so
-rpl_semi_sync_source_enabled = ON
-rpl_semi_sync_source_timeout = 18446744073709551615
-
-log_replica_updates = ON
-gtid_mode = ON
-enforce_gtid_consistency = ON
-"
-        .into(),
+        Family::MariaDb => "log_slave_updates = OFF\nlog_warnings = 1\n",
+        Family::MySql => {
+            "log_replica_updates = ON\ngtid_mode = ON\nenforce_gtid_consistency = ON\n"
+        }
     }
 }
 
@@ -119,30 +100,24 @@ port = {port}
 skip_name_resolve = ON
 character_set_server = utf8mb4
 
-# The binlog that the agent reads.
-server_id = {id}
-log_bin = "{binlog}/mysql-bin"
-binlog_format = ROW
-sync_binlog = 1
-innodb_flush_log_at_trx_commit = 1
-
-# A server starts closed, and with its commits waiting for the agent. The managers open it.
-read_only = ON
-event_scheduler = OFF
-{particulars}
+{required}{particulars}
 # Small, so that several fit on one machine.
 {small}
 # From --server-set.
 {added}"#,
         name = node.name,
-        id = node.number,
+        required = setup::required_options(
+            family,
+            node.number.into(),
+            &node.binlog_dir().join("mysql-bin"),
+            &node.server_boot_file()
+        ),
         // The connector comes from outside the namespace.
         bind = node.netns.as_ref().map_or("127.0.0.1", |_| "0.0.0.0"),
-        particulars = particulars(family, node),
+        particulars = particulars(family),
         data = node.server_data_dir().display(),
         tmp = node.server_tmp_dir().display(),
         socket = node.socket().display(),
-        binlog = node.binlog_dir().display(),
     )
 }
 

@@ -31,8 +31,12 @@ pub struct Ports {
 }
 
 impl Block {
-    pub fn reserve() -> Result<Self> {
-        let free = candidates(&ephemeral()?).into_iter().find_map(Self::claim);
+    pub fn reserve(lowest: Option<u16>) -> Result<Self> {
+        let mut blocks = candidates(&ephemeral()?, lowest.unwrap_or(LOWEST));
+        if lowest.is_some() {
+            blocks.sort_by_key(|block| block.start);
+        }
+        let free = blocks.into_iter().find_map(Self::claim);
         free.with_context(|| format!("127.0.0.1 has no {BLOCK} free ports in a row"))
     }
 
@@ -71,8 +75,8 @@ fn ephemeral() -> Result<RangeInclusive<u16>> {
 
 /// Every block in random order, with those in the ephemeral range last: there, any outgoing
 /// connection could take the port of a stopped process.
-fn candidates(ephemeral: &RangeInclusive<u16>) -> Vec<Range<u16>> {
-    let firsts = (LOWEST..u16::MAX - BLOCK).step_by(BLOCK.into());
+fn candidates(ephemeral: &RangeInclusive<u16>, lowest: u16) -> Vec<Range<u16>> {
+    let firsts = (lowest..u16::MAX - BLOCK).step_by(BLOCK.into());
     let mut blocks: Vec<_> = firsts.map(|first| first..first + BLOCK).collect();
     blocks.shuffle(&mut rand::rng());
     blocks.sort_by_key(|block| block.start <= *ephemeral.end() && *ephemeral.start() < block.end);
@@ -86,14 +90,14 @@ mod tests {
     #[test]
     fn ports_outside_the_ephemeral_range_come_first() {
         let ephemeral = 32_768..=60_999;
-        let ports = candidates(&ephemeral).into_iter().flatten();
+        let ports = candidates(&ephemeral, LOWEST).into_iter().flatten();
         let outside = ports.take_while(|port| !ephemeral.contains(port));
         assert!(outside.count() > 22_000);
     }
 
     #[test]
     fn a_block_is_taken_while_it_is_reserved_or_any_of_its_ports_is_in_use() {
-        let reserved = Block::reserve().unwrap();
+        let reserved = Block::reserve(None).unwrap();
         let ports = reserved.first..reserved.first + BLOCK;
         assert!(Block::claim(ports.clone()).is_none());
 

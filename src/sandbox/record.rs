@@ -39,6 +39,12 @@ pub struct Options {
     /// Run the next member in this network namespace, at this address; give one for each member
     #[arg(long = "netns", value_name = "NAME=ADDRESS")]
     namespaces: Vec<Netns>,
+    /// Give a new sandbox the first free ports from this one up [default: at random, from 15000 up]
+    #[arg(long, value_name = "PORT", value_parser = value_parser!(u16).range(1024..))]
+    pub ports_from: Option<u16>,
+    /// Let the daemons talk without TLS
+    #[arg(long)]
+    no_tls: bool,
 }
 
 impl Options {
@@ -70,6 +76,8 @@ pub struct Record {
     /// False in a sandbox that is older than connectors.
     #[serde(default)]
     pub connector: bool,
+    #[serde(default)]
+    pub tls: bool,
 }
 
 impl Record {
@@ -95,8 +103,9 @@ impl Record {
             server_settings: options.server_settings(),
             namespaces: options.namespaces.clone(),
             password,
-            api_token: super::create::password(),
+            api_token: crate::files::random_secret(),
             connector: true,
+            tls: !options.no_tls,
         })
     }
 
@@ -132,7 +141,7 @@ impl Record {
     }
 
     pub fn write(&self) -> Result<()> {
-        super::layout::write_private(&self.dir.join(FILE), &serde_json::to_string_pretty(self)?)
+        crate::files::write_private(&self.dir.join(FILE), &serde_json::to_string_pretty(self)?)
     }
 
     /// Refuses options that this sandbox was not made with.
@@ -157,6 +166,7 @@ impl Record {
             options.namespaces.is_empty() || options.namespaces == self.namespaces,
             "without these --netns".into(),
         )?;
+        same(!(options.no_tls && self.tls), "without --no-tls".into())?;
         if let Some(dir) = &options.server_dir {
             same(
                 Server::find(Some(dir))? == self.server,

@@ -23,7 +23,10 @@ const INSTALL_HINT: &str = "install MariaDB 10.11 or later (mariadb-server-core 
     which Debian 12, Ubuntu 24.04 and the repositories at https://mariadb.org/download have), or \
     name the folder of its mariadbd, or of the mysqld of MySQL 8.0.33 or later, with --server-dir";
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum, strum::Display,
+)]
+#[value(rename_all = "lower")]
 pub enum Family {
     #[strum(to_string = "MariaDB")]
     MariaDb,

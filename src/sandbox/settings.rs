@@ -13,7 +13,9 @@ use std::str::FromStr;
 const SERVICE: &str = "alpha";
 
 /// Keys that must match the sandbox's processes and folders, or differ from node to node.
-const LAYOUT_KEYS: [&str; 19] = [
+const LAYOUT_KEYS: [&str; 21] = [
+    "listen-address",
+    "tls-directory",
     "connectors",
     "application-port",
     "application-readonly-port",
@@ -92,6 +94,9 @@ impl Sandbox {
             ("replication-password", agent_password.to_owned()),
             ("api-token", self.record.api_token.clone()),
         ]);
+        if self.record.tls {
+            keys.insert("tls-directory", format!("\"{}\"", self.tls_dir().display()));
+        }
         if self.record.witnesses > 0 {
             keys.insert("witnesses", names(|node| node.witness));
         }

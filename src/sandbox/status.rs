@@ -70,8 +70,12 @@ impl Sandbox {
     /// The address of db1's page, with the token that signs in there.
     pub fn dashboard(&self) -> Result<Option<String>> {
         let node = self.node("db1")?;
-        let page = node.member()?.http_address.zip(node.config()?.api_token);
-        Ok(page.map(|(address, token)| format!("http://{address}/ (token {})", token.expose())))
+        let config = node.config()?;
+        let page = node.member()?.http_address.zip(config.api_token.as_ref());
+        Ok(page.map(|(address, token)| {
+            let scheme = config.https_at(&address).map_or("http", |_| "https");
+            format!("{scheme}://{address}/ (token {})", token.expose())
+        }))
     }
 }
 

@@ -31,7 +31,7 @@ impl Sandbox {
             unless_stopped(stop, sandbox.launch(Goal::Writable)).await?;
             return Ok(sandbox);
         }
-        let ports = Block::reserve()?;
+        let ports = Block::reserve(options.ports_from)?;
         let sandbox = Self::create(dir, options, &ports)?;
         let goal = Goal::Whole(match sandbox.node("db1")?.config()?.durability {
             Durability::Async => ProtectionState::Unprotected,
@@ -82,9 +82,10 @@ impl Sandbox {
 
     fn manager(&self) -> Result<ManagerClient<Channel>> {
         let node = self.node("db1")?;
-        let addressee = Addressee::node(&node.config()?.service, &node.name);
+        let config = node.config()?;
+        let addressee = Addressee::node(&config.service, &node.name);
         Ok(ManagerClient::new(
-            addressee.channel(&node.member()?.manager_address)?,
+            addressee.channel(&node.member()?.manager_address, &config.tls())?,
         ))
     }
 

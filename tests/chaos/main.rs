@@ -42,7 +42,7 @@ fn survive(faults: impl Iterator<Item = schedule::Fault>, durability: &str) {
     let mut summary = Summary::default();
     network::build();
     let cluster = Cluster::start_with(&format!(
-        "{} --set allow-insecure-network=true --set failover-backoff=0s --set durability={durability}",
+        "{} --set http-tls=false --set failover-backoff=0s --set durability={durability}",
         network::sandbox_options()
     ));
     disks::mount(&cluster);

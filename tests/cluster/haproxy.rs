@@ -20,6 +20,10 @@ impl<'a> HaProxy<'a> {
             let example = format!("{}:3306 check port 8090", node.name);
             text = text.replace(&example, &format!("127.0.0.1:{port} check port {http}"));
         }
+        text = text.replace("/etc/scheelite", cluster.dir.to_str().unwrap());
+        // The sandbox's HTTP is plain.
+        assert!(text.contains("default-server check-ssl"));
+        text = text.replace("default-server check-ssl", "default-server no-check-ssl");
         assert!(!text.contains(":3306"));
         let file = cluster.scratch.join("haproxy.cfg");
         std::fs::write(&file, text).unwrap();

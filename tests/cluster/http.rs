@@ -167,7 +167,7 @@ async fn grpc_describes_itself(cluster: &Cluster) {
         (&db1.agent_address, "scheelite.v1.Replicator"),
     ] {
         let channel = Addressee::node(&config.service, &db1.name)
-            .channel(address)
+            .channel(address, &config.tls())
             .unwrap();
         let asked = HealthCheckRequest {
             service: service.into(),

@@ -6,8 +6,12 @@ use bytes::Bytes;
 use mysql_common::auth::plugins::{self, AuthProc, ChallengeResponsePlugin};
 use mysql_common::constants::{CapabilityFlags, Command};
 use mysql_common::io::ParseBuf;
-use mysql_common::packets::{AuthPlugin, AuthSwitchRequest, HandshakePacket, HandshakeResponse};
+use mysql_common::packets::{
+    AuthPlugin, AuthSwitchRequest, HandshakePacket, HandshakeResponse, SslRequest,
+};
 use scheelite_proto::BinlogPosition;
+use std::sync::Arc;
+use tokio_rustls::rustls::ClientConfig;
 
 const CAPABILITIES: CapabilityFlags = CapabilityFlags::CLIENT_PROTOCOL_41
     .union(CapabilityFlags::CLIENT_SECURE_CONNECTION)
@@ -17,6 +21,7 @@ const CAPABILITIES: CapabilityFlags = CapabilityFlags::CLIENT_PROTOCOL_41
 const OLDEST_SERVER: (u16, u16, u16) = (5, 5, 3);
 /// Starts a further challenge from the same plugin.
 const MORE_DATA: u8 = 0x01;
+const UTF8MB4: u8 = 45;
 
 #[derive(Clone, Copy)]
 pub struct Account<'a> {
@@ -24,6 +29,8 @@ pub struct Account<'a> {
     pub port: u16,
     pub user: &'a str,
     pub password: &'a str,
+    /// With it, nothing is sent in the clear.
+    pub tls: Option<&'a Arc<ClientConfig>>,
 }
 
 pub struct Session {
@@ -44,7 +51,40 @@ pub async fn log_in(
         outgoing,
         from,
     };
-    let exchange = session.greet(account, extras).await?;
+    let packet = session.reply().await?;
+    let greeting: HandshakePacket =
+        (ParseBuf(&packet).parse(())).map_err(|_| Error::Protocol("a malformed greeting"))?;
+    let (mut capabilities, mut sequence) =
+        (CAPABILITIES | extras, session.incoming.next_sequence());
+    if let Some(config) = account.tls {
+        if !greeting
+            .capabilities()
+            .contains(CapabilityFlags::CLIENT_SSL)
+        {
+            return Err(Error::Protocol("a greeting that offers no TLS"));
+        }
+        capabilities |= CapabilityFlags::CLIENT_SSL;
+        let request = SslRequest::new(capabilities, MAX_PACKET, UTF8MB4);
+        session.outgoing.send(sequence, &request).await?;
+        let socket = packets::reunite(session.incoming, session.outgoing)?;
+        (session.incoming, session.outgoing) =
+            packets::secure(socket, account.host, config.clone()).await?;
+        sequence = sequence.wrapping_add(1);
+    }
+    // The server asks for another plugin if the account needs one.
+    let (plugin, nonce) = (AuthPlugin::MysqlNativePassword, greeting.nonce());
+    let mut exchange = Exchange::new(&plugin, account, &nonce)?;
+    let response = HandshakeResponse::new(
+        exchange.answer(&nonce)?,
+        OLDEST_SERVER,
+        Some(account.user.as_bytes()),
+        None::<&[u8]>,
+        Some(plugin),
+        capabilities,
+        None,
+        MAX_PACKET,
+    );
+    session.outgoing.send(sequence, &response).await?;
     session.authenticate(exchange).await?;
     Ok(session)
 }
@@ -69,33 +109,6 @@ impl Session {
         }
     }
 
-    async fn greet<'a>(
-        &mut self,
-        account: Account<'a>,
-        extras: CapabilityFlags,
-    ) -> Result<Exchange<'a>, Error> {
-        let packet = self.reply().await?;
-        let greeting: HandshakePacket =
-            (ParseBuf(&packet).parse(())).map_err(|_| Error::Protocol("a malformed greeting"))?;
-        // The server asks for another plugin if the account needs one.
-        let plugin = AuthPlugin::MysqlNativePassword;
-        let nonce = greeting.nonce();
-        let mut exchange = Exchange::new(&plugin, account.password, &nonce)?;
-        let response = HandshakeResponse::new(
-            exchange.answer(&nonce)?,
-            OLDEST_SERVER,
-            Some(account.user.as_bytes()),
-            None::<&[u8]>,
-            Some(plugin),
-            CAPABILITIES | extras,
-            None,
-            MAX_PACKET,
-        );
-        let sequence = self.incoming.next_sequence();
-        self.outgoing.send(sequence, &response).await?;
-        Ok(exchange)
-    }
-
     async fn authenticate(&mut self, mut exchange: Exchange<'_>) -> Result<(), Error> {
         let malformed = || Error::Protocol("a malformed authentication packet");
         loop {
@@ -107,7 +120,7 @@ impl Session {
                     let switch: AuthSwitchRequest =
                         ParseBuf(&packet).parse(()).map_err(|_| malformed())?;
                     let (plugin, nonce) = (switch.auth_plugin(), switch.plugin_data());
-                    exchange = Exchange::new(&plugin, exchange.secrets.password, nonce)?;
+                    exchange = Exchange::new(&plugin, exchange.secrets.account, nonce)?;
                     exchange.answer(nonce)?
                 }
                 _ => return Err(malformed()),
@@ -128,7 +141,7 @@ struct Exchange<'a> {
 }
 
 impl<'a> Exchange<'a> {
-    fn new(plugin: &AuthPlugin, password: &'a str, nonce: &[u8]) -> Result<Self, Error> {
+    fn new(plugin: &AuthPlugin, account: Account<'a>, nonce: &[u8]) -> Result<Self, Error> {
         let name = String::from_utf8_lossy(plugin.as_bytes()).into_owned();
         let procedure = match AuthProc::init(plugin) {
             Ok(AuthProc::MysqlClearPassword(_) | AuthProc::MysqlOldPassword(_)) => {
@@ -141,7 +154,7 @@ impl<'a> Exchange<'a> {
         Ok(Self {
             plugin: name,
             procedure,
-            secrets: Secrets { password, nonce },
+            secrets: Secrets { account, nonce },
         })
     }
 
@@ -164,13 +177,13 @@ fn refusal(plugin: &str, cause: &str) -> Error {
 }
 
 struct Secrets<'a> {
-    password: &'a str,
+    account: Account<'a>,
     nonce: Vec<u8>,
 }
 
 impl plugins::Context for &Secrets<'_> {
     fn pass(&self) -> &[u8] {
-        self.password.as_bytes()
+        self.account.password.as_bytes()
     }
 
     fn scramble(&self) -> &[u8] {
@@ -182,7 +195,7 @@ impl plugins::Context for &Secrets<'_> {
     }
 
     fn is_tls_transport(&self) -> bool {
-        false
+        self.account.tls.is_some()
     }
 
     fn server_key_pem(&self) -> Option<&[u8]> {

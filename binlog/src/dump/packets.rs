@@ -1,8 +1,9 @@
-//! The client protocol's packets over TCP, with a deadline on every wait.
+//! The client protocol's packets over TCP or TLS, with a deadline on every wait.
 
 use super::DEADLINE;
 use crate::Error;
 use bytes::{Buf, Bytes, BytesMut};
+use futures::FutureExt;
 use mysql_common::constants::{CapabilityFlags, MAX_PAYLOAD_LEN};
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::ErrPacket;
@@ -10,8 +11,11 @@ use mysql_common::proto::MySerialize;
 use mysql_common::proto::codec::packet_to_chunks;
 use scheelite_proto::BinlogPosition;
 use std::{io, mem, sync::Arc};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout, timeout_at};
+use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::{ClientConfig, pki_types::ServerName};
 
 /// A reply's first byte.
 pub const OK: u8 = 0x00;
@@ -24,7 +28,10 @@ const READ_LEN: usize = 64 << 10;
 /// A length of three bytes, and a sequence number.
 const CHUNK_HEADER_LEN: usize = 4;
 
-/// The two sides share the socket, because tokio's own write half shuts it down when dropped.
+pub trait Io: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Io for T {}
+pub type Socket = Box<dyn Io>;
+
 pub async fn connect(host: &str, port: u16) -> Result<(Incoming, Outgoing), Error> {
     let connected = timeout(DEADLINE, TcpStream::connect((host, port))).await;
     let socket = (connected.unwrap_or_else(|elapsed| Err(elapsed.into()))).map_err(|cause| {
@@ -32,9 +39,27 @@ pub async fn connect(host: &str, port: u16) -> Result<(Incoming, Outgoing), Erro
         Error::connection(io::Error::new(cause.kind(), message))
     })?;
     socket.set_nodelay(true).map_err(Error::connection)?;
-    let socket = Arc::new(socket);
+    Ok(split(Box::new(socket)))
+}
+
+/// Goes on with TLS, to a server whose certificate names `host`.
+pub async fn secure(
+    socket: Socket,
+    host: &str,
+    config: Arc<ClientConfig>,
+) -> Result<(Incoming, Outgoing), Error> {
+    let handshake = async {
+        let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+        timeout(DEADLINE, TlsConnector::from(config).connect(name, socket)).await?
+    };
+    Ok(split(Box::new(handshake.await.map_err(Error::connection)?)))
+}
+
+/// The connection stays open, in both directions, until both sides have been dropped.
+fn split(socket: Socket) -> (Incoming, Outgoing) {
+    let (reading, socket) = tokio::io::split(socket);
     let incoming = Incoming {
-        socket: socket.clone(),
+        socket: reading,
         last_heard: Instant::now(),
         unread: BytesMut::new(),
         chunk: None,
@@ -42,11 +67,11 @@ pub async fn connect(host: &str, port: u16) -> Result<(Incoming, Outgoing), Erro
         sequence: 0,
     };
     let unsent = BytesMut::new();
-    Ok((incoming, Outgoing { socket, unsent }))
+    (incoming, Outgoing { socket, unsent })
 }
 
 pub struct Incoming {
-    socket: Arc<TcpStream>,
+    socket: ReadHalf<Socket>,
     /// Kept across calls, so that a caller who keeps cancelling still meets the deadline.
     last_heard: Instant,
     unread: BytesMut,
@@ -81,16 +106,15 @@ impl Incoming {
             if let Some(packet) = self.try_receive_part(len)? {
                 return Ok(packet);
             }
-            let readable = timeout_at(self.last_heard + DEADLINE, self.socket.readable()).await;
-            let readable = readable.map_err(|_| stalled("sent"))?;
-            readable.map_err(Error::connection)?;
+            let read = timeout_at(self.last_heard + DEADLINE, self.read()).await;
+            read.map_err(|_| stalled("sent"))??;
         }
     }
 
     /// The same, if all of it has arrived.
     pub fn try_receive_part(&mut self, len: usize) -> Result<Option<Bytes>, Error> {
         while !self.gather(len) {
-            if !self.try_read()? {
+            if self.read().now_or_never().transpose()?.is_none() {
                 return Ok(None);
             }
         }
@@ -129,22 +153,20 @@ impl Incoming {
         self.sequence.wrapping_add(1)
     }
 
-    fn try_read(&mut self) -> Result<bool, Error> {
+    /// Cancel-safe.
+    async fn read(&mut self) -> Result<(), Error> {
         self.unread.reserve(READ_LEN);
-        match self.socket.try_read_buf(&mut self.unread) {
-            Ok(0) => Err(closed()),
-            Ok(_) => {
-                self.last_heard = Instant::now();
-                Ok(true)
-            }
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
-            Err(error) => Err(Error::connection(error)),
+        let count = self.socket.read_buf(&mut self.unread).await;
+        if count.map_err(Error::connection)? == 0 {
+            return Err(closed());
         }
+        self.last_heard = Instant::now();
+        Ok(())
     }
 }
 
 pub struct Outgoing {
-    socket: Arc<TcpStream>,
+    socket: WriteHalf<Socket>,
     /// Kept across calls, so that a cancelled send never leaves half a packet.
     unsent: BytesMut,
 }
@@ -158,24 +180,21 @@ impl Outgoing {
 
     pub async fn send_bytes(&mut self, sequence: u8, mut payload: &[u8]) -> Result<(), Error> {
         packet_to_chunks(sequence, &mut payload, &mut self.unsent);
-        while !self.unsent.is_empty() {
-            let writable = timeout(DEADLINE, self.socket.writable()).await;
-            let writable = writable.map_err(|_| stalled("read"))?;
-            match writable.and_then(|()| self.socket.try_write(&self.unsent)) {
-                Ok(written) => self.unsent.advance(written),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                Err(error) => return Err(Error::connection(error)),
-            }
-        }
-        Ok(())
+        let send = async {
+            self.socket.write_all_buf(&mut self.unsent).await?;
+            self.socket.flush().await
+        };
+        let sent = timeout(DEADLINE, send).await.map_err(|_| stalled("read"))?;
+        sent.map_err(Error::connection)
     }
 }
 
 /// The socket, for a caller that does its own framing once logged in.
-pub fn reunite(incoming: Incoming, outgoing: Outgoing) -> Result<TcpStream, Error> {
-    drop(outgoing);
-    let socket = Arc::into_inner(incoming.socket).filter(|_| incoming.unread.is_empty());
-    socket.ok_or(Error::Protocol("a packet that answers nothing"))
+pub fn reunite(incoming: Incoming, outgoing: Outgoing) -> Result<Socket, Error> {
+    match incoming.unread.is_empty() {
+        true => Ok(incoming.socket.unsplit(outgoing.socket)),
+        false => Err(Error::Protocol("a packet that answers nothing")),
+    }
 }
 
 /// A [`refusal`] to dump from `at`.

@@ -152,6 +152,7 @@ impl Server {
             port: self.port,
             user: "reader".to_owned(),
             password: "sécret".to_owned(),
+            tls: None,
             from: from.clone(),
             semi_sync,
         }

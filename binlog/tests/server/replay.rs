@@ -289,6 +289,7 @@ async fn a_round_trip_with_rows_in_it_ends_with_its_last_answer_or_first_error()
         port: *port,
         user,
         password,
+        tls: None,
     };
     let mut client = Client::connect(account).await.unwrap();
     client.run(binlog(&[format]).as_bytes()).await.unwrap();

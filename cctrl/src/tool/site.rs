@@ -77,7 +77,8 @@ impl Site {
             agent_address,
             ..
         } = &self.member;
-        let channel = Addressee::node(&self.config.service, name).channel(agent_address);
+        let tls = crate::managers::tls(self.config.keyring.as_ref())?;
+        let channel = Addressee::node(&self.config.service, name).channel(agent_address, &tls);
         channel.map_err(|_| {
             Error::Configuration(format!(
                 "the address of {name}, {agent_address:?}, is not host:port"
@@ -97,6 +98,7 @@ impl Site {
             service: self.config.service.clone(),
             contacts: in_order.map(contact).collect(),
             pinned: false,
+            keyring: self.config.keyring.clone(),
         })
     }
 

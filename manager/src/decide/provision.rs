@@ -124,6 +124,9 @@ fn fit_source(situation: &Situation, member: &Member) -> Result<(), String> {
         return Err("it is shunned and offline, as while a backup is loaded into it".into());
     }
     health::reachable(situation, member)?;
+    if situation.report(member).is_some_and(|it| it.unmatched) {
+        return Err(scheelite_proto::Unfit::Unmatched.to_string());
+    }
     match situation
         .report(member)
         .and_then(|it| it.apply_fault.as_ref())

@@ -124,7 +124,7 @@ macro_rules! commands {
 }
 
 commands! {
-    enrol(Empty) -> Empty;
+    enrol(Enrolment) -> Contents;
     find_long_writes(Empty) -> LongWrites;
     find_errant(Empty) -> ErrantAnswer;
     freeze(Directive) -> Reached;

@@ -93,7 +93,7 @@ impl Peers {
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
         let peers = Self(Arc::new(Directory {
             me: settings.node.clone(),
-            channels: Channels::new(&settings.service),
+            channels: Channels::new(&settings.service, settings.tls.clone()),
             listed: Mutex::new(settings.peers.iter().cloned().collect()),
             contacts: Mutex::default(),
         }));

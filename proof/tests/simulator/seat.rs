@@ -186,8 +186,8 @@ fn empty(step: Step<()>) -> Step<pb::Empty> {
 }
 
 impl Commands for Client {
-    fn enrol(&mut self, _: pb::Empty) -> Reply<'_, pb::Empty> {
-        self.call(None, |_, _| Ok(Some(pb::Empty {})))
+    fn enrol(&mut self, _: pb::Enrolment) -> Reply<'_, pb::Contents> {
+        self.call(None, |_, _| Ok(Some(pb::Contents::default())))
     }
 
     fn find_long_writes(&mut self, _: pb::Empty) -> Reply<'_, pb::LongWrites> {

@@ -1,6 +1,6 @@
 //! One kept channel to each node, which follows the node to a new address.
 
-use super::{Addressee, Channel};
+use super::{Addressee, Channel, Tls};
 use crate::{NodeName, ServiceName};
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -8,13 +8,15 @@ use tonic::Status;
 
 pub struct Channels {
     service: ServiceName,
+    tls: Tls,
     kept: Mutex<BTreeMap<NodeName, (String, Channel)>>,
 }
 
 impl Channels {
-    pub fn new(service: &ServiceName) -> Self {
+    pub fn new(service: &ServiceName, tls: Tls) -> Self {
         Self {
             service: service.clone(),
+            tls,
             kept: Mutex::default(),
         }
     }
@@ -24,7 +26,7 @@ impl Channels {
         let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
         let moved = |address: &&str| kept.get(node).is_none_or(|(known, _)| known != address);
         if let Some(address) = address.filter(moved) {
-            let channel = Addressee::node(&self.service, node).channel(address);
+            let channel = Addressee::node(&self.service, node).channel(address, &self.tls);
             let channel = channel.map_err(|_| {
                 Status::invalid_argument(format!(
                     "the address of {node}, {address:?}, is not host:port"

@@ -34,7 +34,7 @@ structs! {
     AgentReport {
         agent, revision, sealed, given_up, standing, replicator, log_fault, apply_fault, halted,
         first_stored, last_stored, committed, applied, latency_millis, upstream, followers, server, copy,
-        stopping, uptime_millis, errant, warnings, backlog_millis, notices, disk, released, clock,
+        stopping, unmatched, uptime_millis, errant, warnings, backlog_millis, notices, disk, released, clock,
         shortage
     }
     BinlogTerms { expiry_seconds, oldest }

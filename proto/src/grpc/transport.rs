@@ -1,7 +1,10 @@
 //! Connections between the programs. Every request names the service, and the node, that it is for,
 //! so that a wrong address or a reused port reaches nothing.
 
+use super::link::{self, Tls};
 use crate::{NodeName, ServiceName};
+use futures::TryFutureExt;
+use hyper_util::rt::TokioIo;
 use std::error::Error;
 use std::time::Duration;
 use tonic::metadata::MetadataValue;
@@ -11,8 +14,15 @@ use tonic::{Request, Status};
 
 const SERVICE_HEADER: &str = "scheelite-service";
 const NODE_HEADER: &str = "scheelite-node";
+const VERSION_HEADER: &str = "scheelite-version";
+const NEEDS_HEADER: &str = "scheelite-needs";
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Raised when callers come to rely on something that earlier daemons would pass over in silence.
+const PROTOCOL: u32 = 1;
+/// The oldest protocol of a daemon that this version can call.
+const NEEDS: u32 = 1;
+
 const PING_INTERVAL: Duration = Duration::from_secs(2);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -42,18 +52,28 @@ impl Addressee {
 
     /// A channel to `address` (`host:port`). It connects when first used and after each failure,
     /// resolving the name every time.
-    pub fn channel(self, address: &str) -> Result<Channel, tonic::transport::Error> {
+    pub fn channel(self, address: &str, tls: &Tls) -> Result<Channel, tonic::transport::Error> {
         let endpoint = Endpoint::from_shared(format!("http://{address}"))?
-            .connect_timeout(CONNECT_TIMEOUT)
             .http2_keep_alive_interval(PING_INTERVAL)
-            .keep_alive_timeout(PING_TIMEOUT)
-            .tcp_nodelay(true);
-        Ok(InterceptedService::new(endpoint.connect_lazy(), self))
+            .keep_alive_timeout(PING_TIMEOUT);
+        let (address, service, tls) = (address.to_owned(), self.service.clone(), tls.clone());
+        let connector = tower::service_fn(move |_| {
+            link::connect(address.clone(), service.clone(), tls.clone()).map_ok(TokioIo::new)
+        });
+        let channel = endpoint.connect_with_connector_lazy(connector);
+        Ok(InterceptedService::new(channel, self))
     }
 
-    /// For a server: turns away requests that name anyone else.
+    /// For a server: turns away requests that name anyone else, or need a newer version.
     pub fn doorkeeper(self) -> impl Interceptor + Clone {
         move |request: Request<()>| {
+            let told = |header| request.metadata().get(header)?.to_str().ok();
+            if told(NEEDS_HEADER).and_then(|it| it.parse().ok()) > Some(PROTOCOL) {
+                let theirs = told(VERSION_HEADER).unwrap_or("unknown");
+                return Err(Status::unimplemented(format!(
+                    "this daemon has version {VERSION}, which is too old for a caller of version {theirs}; upgrade it"
+                )));
+            }
             for (header, ours) in self.headers() {
                 let asked = request.metadata().get(header);
                 if let Some(asked) = asked.filter(|asked| *asked != ours) {
@@ -70,7 +90,8 @@ impl Addressee {
 
 impl Interceptor for Addressee {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        for (header, name) in self.headers() {
+        request.metadata_mut().insert(NEEDS_HEADER, NEEDS.into());
+        for (header, name) in self.headers().chain([(VERSION_HEADER, VERSION)]) {
             let value = MetadataValue::try_from(name).map_err(|e| Status::from_error(e.into()))?;
             request.metadata_mut().insert(header, value);
         }
@@ -97,4 +118,20 @@ pub fn explain(status: &Status) -> String {
     causes
         .last()
         .map_or_else(|| status.message().to_owned(), ToString::to_string)
+}
+
+#[test]
+fn a_caller_that_needs_a_newer_daemon_is_told_both_versions() {
+    let mut me = Addressee::node(&"alpha".parse().unwrap(), &"db1".parse().unwrap());
+    let mut request = me.call(Request::new(())).unwrap();
+    let mut doorkeeper = me.doorkeeper();
+    request = doorkeeper.call(request).unwrap();
+    request
+        .metadata_mut()
+        .insert(NEEDS_HEADER, (PROTOCOL + 1).into());
+    request
+        .metadata_mut()
+        .insert(VERSION_HEADER, "7.0.0".parse().unwrap());
+    let refusal = doorkeeper.call(request).unwrap_err();
+    assert!(refusal.message().contains(VERSION) && refusal.message().contains("7.0.0"));
 }

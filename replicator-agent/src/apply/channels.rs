@@ -66,6 +66,14 @@ impl<'a> Channels<'a> {
         let mut conn = side.lock().await;
         crate::restore::settle(agent, &mut conn, None, crate::restore::Cause::Backup).await?;
         let position = tracking.position(&mut conn).await?;
+        if !agent.config.assume_same_data && tracking.is_unmatched(&mut conn).await? {
+            return Err(Trouble::Lasting(format!(
+                "at the first start this database could not be known to match the primary's, so nothing is applied to it. \
+                 Run `tprovision` on {} to replace it with a copy. Servers that replicate already are for `scheelite adopt`; \
+                 for copies of one snapshot, set assume-same-data = true and restart this agent",
+                agent.name
+            )));
+        }
         let ahead = tracking.ahead(&mut conn, position.as_ref()).await?;
         (tracking.fit_rows(&mut conn, count, position.as_ref(), &ahead)).await?;
         // A crash may have come between a commit and the comparison that it asked for.

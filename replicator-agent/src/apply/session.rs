@@ -17,6 +17,7 @@ use std::sync::Arc;
 use tokio::fs::File;
 use tokio::io::{AsyncSeekExt, AsyncWriteExt};
 use tokio::sync::Mutex;
+use tokio::task::block_in_place;
 
 pub struct Session<'a> {
     agent: &'a Agent,
@@ -143,7 +144,7 @@ impl<'a> Session<'a> {
             Step::StartRows(total) => self.wire.start_events(*total).await,
             Step::Rows(events) => self.wire.more_events(events).await,
             Step::StartFile => {
-                let file = tempfile::tempfile_in(&self.agent.data_dir)?;
+                let file = block_in_place(|| tempfile::tempfile_in(&self.agent.data_dir))?;
                 self.file = Some(file.into());
                 Ok(())
             }

@@ -55,11 +55,13 @@ impl Answer {
 impl Wire {
     /// Only while the position session is held.
     pub async fn for_channel(server: &Server, target: Target, channel: usize) -> Result<Self> {
+        let tls = server.tls()?;
         let account = Account {
             host: &server.database.host,
             port: server.database.port,
             user: &server.database.user,
             password: server.database.password.expose(),
+            tls: tls.as_ref(),
         };
         let mut wire = Self {
             client: Client::connect(account).await.map_err(trouble)?,

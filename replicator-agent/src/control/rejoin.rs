@@ -12,6 +12,7 @@ use crate::trouble::{Result, Trouble};
 use crate::{apply, check, errant, escapes, restore};
 use mysql_async::{Conn, prelude::Queryable};
 use scheelite_proto::{BinlogPosition, Generation, Link, RejoinAnswer, Seqno};
+use tokio::task::block_in_place;
 
 const STRAY: &str = "its recorded position is not in this service's history";
 const WAY_OUT: &str = "provision it, or restore its database from a backup and run `recover`";
@@ -250,7 +251,8 @@ async fn take_up_backup(
 
 /// Gives whether there are any. What was saved earlier is kept, as the binlog may be another by now.
 pub async fn ensure_orphans_saved(agent: &Agent, led: Generation) -> Result<bool> {
-    Ok(orphans::are_saved(&agent.data_dir, led) || save_orphans(agent, led).await?.count > 0)
+    Ok(block_in_place(|| orphans::are_saved(&agent.data_dir, led))
+        || save_orphans(agent, led).await?.count > 0)
 }
 
 async fn save_orphans(agent: &Agent, led: Generation) -> Result<Orphans> {

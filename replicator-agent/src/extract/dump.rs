@@ -68,6 +68,7 @@ async fn one_dump(
         port: server.database.port,
         user: server.database.user.clone(),
         password: server.database.password.expose().to_owned(),
+        tls: server.tls()?,
         semi_sync: semi_sync_from.is_some(),
         from: semi_sync_from.unwrap_or(resume.clone()),
     };

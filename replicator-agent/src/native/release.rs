@@ -36,6 +36,7 @@ pub async fn try_source(agent: &Agent, trial: Trial) -> Result<()> {
         port: source.port.try_into().map_err(Trouble::lasting)?,
         user: source.user,
         password: source.password,
+        tls: None,
         from: trial.from.parse().map_err(Trouble::lasting)?,
         semi_sync: false,
     };

@@ -17,7 +17,7 @@ pub async fn positions(config: &Config, member: &Member) -> anyhow::Result<Vec<C
     let name = &member.name;
     let witness = || format!("{name} is a witness, which has no database and so no position");
     let database = member.database.clone().with_context(witness)?;
-    let server = Server::new(database, &config.service);
+    let server = Server::new(database, config)?;
     let mut conn = (server.connect().await)
         .map_err(|error| anyhow::anyhow!("cannot connect to the database of {name}: {error}"))?;
     let rows = table::rows(&server, &mut conn).await?;

@@ -42,6 +42,7 @@ async fn select(server: &Server, conn: &mut Conn) -> Result<Option<Vec<Row>>> {
 }
 
 pub async fn rows(server: &Server, conn: &mut Conn) -> Result<Vec<ChannelPosition>> {
+    server.tracking.ensure_known_format(conn).await?;
     let rows = select(server, conn).await?.unwrap_or_default();
     let rows: Result<_> = rows.iter().map(parse).collect();
     rows.map_err(|trouble| trouble.during(name(server)))

@@ -12,6 +12,7 @@ use scheelite_proto::grpc::pb::parcel::Kind;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use tokio::task::block_in_place;
 
 /// Inside the data directory, so that the copy needs no second disk and is moved by renaming.
 const STAGING: &str = ".provision";
@@ -45,7 +46,7 @@ fn unpacker(installation: &Installation) -> Result<PathBuf> {
 
 pub fn ensure_can_give(installation: &Installation) -> Result<()> {
     tool(installation)?;
-    let listing = fs_err::read_dir(installation.data_dir.join("mysql"));
+    let listing = block_in_place(|| fs_err::read_dir(installation.data_dir.join("mysql")));
     listing.map(drop).map_err(|error| {
         Trouble::Lasting(format!(
             "its agent cannot read the server's files ({error}); run the agent as the server's user"
@@ -61,12 +62,14 @@ pub fn ensure_can_receive(installation: &Installation) -> Result<()> {
         )));
     }
     let dir = &installation.data_dir;
-    tempfile::tempfile_in(dir).map(drop).map_err(|error| {
-        Trouble::Lasting(format!(
-            "its agent cannot write to {} ({error}); run the agent as the server's user",
-            dir.display()
-        ))
-    })
+    block_in_place(|| tempfile::tempfile_in(dir))
+        .map(drop)
+        .map_err(|error| {
+            Trouble::Lasting(format!(
+                "its agent cannot write to {} ({error}); run the agent as the server's user",
+                dir.display()
+            ))
+        })
 }
 
 /// On the source.

@@ -34,6 +34,15 @@ impl Program {
             quote(&database.user),
             quote(database.password.expose())
         )?;
+        if let Some(file) = &database.tls_ca {
+            // Each family's tools pass over the other's option.
+            let checks = "loose-ssl-verify-server-cert\nloose-ssl-mode = VERIFY_IDENTITY";
+            writeln!(
+                login,
+                "ssl-ca = {}\n{checks}",
+                quote(&file.to_string_lossy())
+            )?;
+        }
         let first = option("--defaults-file", login.path());
         let program = Self::start(path, &[&[first], arguments].concat())?;
         Ok(Self {

@@ -14,6 +14,7 @@ use scheelite_binlog::{Error, EventKind, Place};
 use scheelite_proto::BinlogPosition;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use tokio::task::block_in_place;
 
 /// What mariadb-backup and XtraBackup put into the data directory that they restore.
 const BACKUP_NOTES: [&str; 2] = ["mariadb_backup_info", "xtrabackup_info"];
@@ -91,7 +92,7 @@ pub async fn has_backup_note(conn: &mut Conn) -> Result<bool> {
 /// Once the data has moved on, the note would mislead whoever restores a snapshot of this disk.
 pub async fn retire_backup_note(conn: &mut Conn) -> Result<()> {
     for note in backup_notes(&data_dir(conn).await?) {
-        if let Err(error) = fs_err::rename(&note, note.with_extension("used")) {
+        if let Err(error) = block_in_place(|| fs_err::rename(&note, note.with_extension("used"))) {
             tracing::warn!(%error, "delete this file, which is out of date");
         }
     }
@@ -106,7 +107,7 @@ async fn data_dir(conn: &mut Conn) -> Result<PathBuf> {
 
 fn backup_notes(dir: &Path) -> Vec<PathBuf> {
     let paths = BACKUP_NOTES.map(|name| dir.join(name));
-    paths.into_iter().filter(|path| path.exists()).collect()
+    block_in_place(|| paths.into_iter().filter(|path| path.exists()).collect())
 }
 
 /// Of the backup that a tool has put into `dir`.

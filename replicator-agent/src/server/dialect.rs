@@ -104,6 +104,10 @@ pub const ADMIN_SESSION: &str = "SET SESSION lock_wait_timeout = 2";
 pub const HEARTBEAT_SESSION: &str = "SET SESSION sql_log_bin = 1, binlog_format = 'ROW', \
     binlog_row_image = 'FULL', innodb_lock_wait_timeout = 10, lock_wait_timeout = 10";
 
+/// MySQL otherwise tells the sizes that tables had up to a day ago. MariaDB passes over the comment.
+pub const FRESH_STATISTICS: &str =
+    "SET SESSION sql_log_bin = 0 /*!80000 , information_schema_stats_expiry = 0 */";
+
 pub const FILES: &str = "SELECT @@log_bin_basename, @@log_bin_index, @@pid_file, @@datadir";
 
 /// Semi-sync compares file names as text, and stops waiting when the number gets a seventh digit.

@@ -13,6 +13,7 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
+use tokio::task::block_in_place;
 use tokio::time::timeout;
 
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -207,7 +208,7 @@ async fn make_contact(mut conn: Conn, server: &Server, store: &Store) -> Result<
                 "cannot see the server's process, so an UNPROTECTED failover from it will need force"
             );
         }
-        if let Err(error) = fs_err::read_dir(&files.binlog_dir) {
+        if let Err(error) = block_in_place(|| fs_err::read_dir(&files.binlog_dir)) {
             fixed_findings.push(format!(
                 "the agent must be able to read the binlog files: {error}"
             ));
@@ -256,7 +257,7 @@ pub fn server_files(basename: &str, pid_file: &str, data_dir: &str) -> ServerFil
     }
 }
 
-async fn read_settings(conn: &mut Conn) -> mysql_async::Result<Settings> {
+pub(super) async fn read_settings(conn: &mut Conn) -> mysql_async::Result<Settings> {
     let family = Dialect::of(conn);
     let wanted = family.required().into_iter().chain(family.at_boot());
     let names = wanted.map(|(name, _)| name);

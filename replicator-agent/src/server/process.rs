@@ -2,6 +2,7 @@
 //! last commits still complete, so a refusal alone does not prove that its binlog has stopped growing.
 
 use std::path::Path;
+use tokio::task::block_in_place;
 
 /// A clean exit removes the pid file; after a crash its process is gone or a zombie. False proves
 /// something only where this has been seen to be true of the live server.
@@ -10,7 +11,11 @@ pub fn is_running(pid_file: &Path) -> bool {
 }
 
 pub fn id(pid_file: &Path) -> Option<u32> {
-    std::fs::read_to_string(pid_file).ok()?.trim().parse().ok()
+    block_in_place(|| std::fs::read_to_string(pid_file))
+        .ok()?
+        .trim()
+        .parse()
+        .ok()
 }
 
 /// The first thread turns zombie while the others may still hold the ports and the files' locks.

@@ -17,6 +17,7 @@ use scheelite_thl::Header;
 use std::collections::BTreeSet;
 
 const FORMAT: u32 = 1;
+const UNMATCHED: &str = "unmatched";
 pub const POSITION_TABLE: &str = "trep_commit_seqno";
 /// Where the primary writes the markers of `cluster check`.
 pub const CONSISTENCY_TABLE: &str = "consistency";
@@ -108,11 +109,25 @@ impl Tracking {
         Ok(conn.query_drop(include_str!("tracking.sql")).await?)
     }
 
+    /// A schema that is missing passes.
+    pub async fn ensure_known_format(&self, conn: &mut Conn) -> Result<()> {
+        let schema = &self.schema;
+        let query = format!("SELECT version FROM {schema}.trep_format WHERE version > {FORMAT}");
+        match conn.query_first::<u32, _>(query).await {
+            Ok(Some(format)) => Err(Trouble::Lasting(format!(
+                "{schema} has format {format}, and this version reads {FORMAT}; run the newer agent"
+            ))),
+            Err(error) if !dialect::lacks_table(&error) => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
     /// None before seqno 0.
     pub async fn position(&self, conn: &mut Conn) -> Result<Option<Position>> {
+        self.ensure_known_format(conn).await?;
         let schema = &self.schema;
         let query = format!(
-            "SELECT (SELECT MAX(version) FROM {schema}.trep_format), seqno, fragno, epoch_number, source_id, eventid, \
+            "SELECT seqno, fragno, epoch_number, source_id, eventid, \
              CAST(UNIX_TIMESTAMP(extract_timestamp) AS UNSIGNED) FROM {schema}.{POSITION_TABLE} \
              ORDER BY seqno, task_id LIMIT 1"
         );
@@ -235,6 +250,21 @@ impl Tracking {
         Ok(conn.query_first::<u8, _>(query).await?.is_some())
     }
 
+    /// At the first start: whether the data cannot be known to match the primary's. A copy of another
+    /// member replaces the mark, and any position makes it void.
+    pub async fn set_unmatched(&self, conn: &mut Conn, unmatched: bool) -> Result<()> {
+        let statement = format!("UPDATE {}.{POSITION_TABLE} SET shard_id = ?", self.schema);
+        Ok((conn.exec_drop(statement, (unmatched.then_some(UNMATCHED),))).await?)
+    }
+
+    pub async fn is_unmatched(&self, conn: &mut Conn) -> Result<bool> {
+        let query = format!(
+            "SELECT 1 FROM {}.{POSITION_TABLE} WHERE seqno < 0 AND shard_id = '{UNMATCHED}'",
+            self.schema
+        );
+        Ok(conn.query_first::<u8, _>(query).await?.is_some())
+    }
+
     /// Commits a real, logged transaction, and gives a binlog position at or after its end.
     pub async fn heartbeat(&self, server: &Server, name: &str) -> Result<BinlogPosition> {
         self.heartbeat_on(&mut server.connect().await?, name).await
@@ -271,23 +301,9 @@ fn listed(numbers: impl IntoIterator<Item = impl ToString>) -> String {
 }
 
 fn parse_position(row: mysql_async::Row) -> Result<Option<Position>> {
-    type Columns = (
-        u32,
-        i64,
-        u64,
-        i64,
-        Option<String>,
-        Option<String>,
-        Option<u64>,
-    );
-    let (format, seqno, fragno, epoch, source, event_id, seconds): Columns =
-        mysql_async::from_row_opt(row)
-            .map_err(|_| Trouble::lasting("a column holds an impossible value"))?;
-    if format > FORMAT {
-        return Err(Trouble::Lasting(format!(
-            "it has format {format}, and this version reads {FORMAT}; run the newer agent"
-        )));
-    }
+    type Columns = (i64, u64, i64, Option<String>, Option<String>, Option<u64>);
+    let (seqno, fragno, epoch, source, event_id, seconds): Columns = mysql_async::from_row_opt(row)
+        .map_err(|_| Trouble::lasting("a column holds an impossible value"))?;
     let Ok(seqno) = u64::try_from(seqno) else {
         return Ok(None);
     };

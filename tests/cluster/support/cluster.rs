@@ -19,6 +19,12 @@ const SERVER_DIR: &str = "SCHEELITE_TEST_SERVER_DIR";
 /// `NAME=VALUE ...` for every server's my.cnf. A test's own `--server-set` counts for more.
 const SERVER_SET: &str = "SCHEELITE_TEST_SERVER_SET";
 
+/// How many sandboxes may run at once. Most of a test's time goes to waiting.
+const SLOTS: u16 = 4;
+/// Each slot has ports of its own, since no process holds those of a sandbox that is down.
+const FIRST_PORT: u16 = 11_000;
+const PORTS_PER_SLOT: u16 = 1000;
+
 const TAIL_LINES: usize = 30;
 
 const JANITOR: &str = r#"read -r _
@@ -30,6 +36,7 @@ pub struct Cluster {
     pub scratch: PathBuf,
     /// The sandbox's folder.
     pub dir: PathBuf,
+    slot: u16,
     janitor: Child,
 }
 
@@ -84,12 +91,10 @@ impl Cluster {
         cluster
     }
 
-    /// A place for a sandbox in a folder of this name. It waits until no other test has one.
+    /// A place for a sandbox in a folder of this name. It waits for a free slot.
     pub fn planned(folder: &str) -> Self {
         remember_panics();
-        let turn =
-            File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("cluster.lock")).unwrap();
-        turn.lock().unwrap();
+        let (slot, turn) = take_slot();
         let scratch = tempfile::Builder::new().prefix("scheelite-").tempdir();
         let scratch = scratch.unwrap().keep().canonicalize().unwrap();
         let dir = scratch.join(folder);
@@ -97,6 +102,7 @@ impl Cluster {
         Self {
             scratch,
             dir,
+            slot,
             janitor,
         }
     }
@@ -112,6 +118,10 @@ impl Cluster {
         let (verb, options) = words.split_once(' ').unwrap_or((words, ""));
         sandbox.args(["sandbox", verb]);
         let makes_it = verb == "up" && !self.dir.join("sandbox.json").exists();
+        if makes_it {
+            let first = FIRST_PORT + self.slot * PORTS_PER_SLOT;
+            sandbox.args(["--ports-from", &first.to_string()]);
+        }
         if makes_it && let Ok(settings) = std::env::var(SERVER_SET) {
             for setting in settings.split_whitespace() {
                 sandbox.args(["--server-set", setting]);
@@ -258,6 +268,20 @@ impl Drop for Cluster {
         // Waiting closes its input.
         let tidied = self.janitor.wait().is_ok_and(|status| status.success());
         assert!(tidied || failed, "the sandbox did not go down");
+    }
+}
+
+fn take_slot() -> (u16, File) {
+    let take = |slot| {
+        let lock = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("cluster-{slot}.lock"));
+        let turn = File::create(lock).unwrap();
+        turn.try_lock().is_ok().then_some((slot, turn))
+    };
+    loop {
+        if let Some(taken) = (0..SLOTS).find_map(take) {
+            return taken;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(100));
     }
 }
 

@@ -19,6 +19,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
         .args(["--foreground", "--kill-after=10", "300"])
         .arg(program);
     command.env_remove("SCHEELITE_CONFIG");
+    command.env_remove("SCHEELITE_CERTIFICATE");
     command
 }
 

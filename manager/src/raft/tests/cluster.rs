@@ -98,6 +98,7 @@ impl Cluster {
         Settings {
             service: "alpha".parse().unwrap(),
             node: name(member),
+            tls: None,
             peers: peers.collect(),
             dir: self.dir.path().join(name(member).as_str()),
             snapshot_entries: self.snapshot_entries,
@@ -109,7 +110,7 @@ impl Cluster {
     }
 
     pub fn client(&self, member: usize) -> crate::raft::network::Client {
-        let channel = self.addressee(member).channel(&self.address(member));
+        let channel = self.addressee(member).channel(&self.address(member), &None);
         pb::raft_client::RaftClient::new(channel.unwrap())
     }
 

@@ -1,0 +1,187 @@
+//! TLS for HTTP and towards the servers, the agent's least privileges, and secrets that stay secret.
+
+use crate::support::*;
+use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+use tokio_rustls::rustls::{ClientConnection, StreamOwned};
+
+const OBJECTS: &str = "CREATE USER ann@'%' IDENTIFIED BY 'x'; GRANT ALL ON app.* TO ann@'%';
+    CREATE ROLE reader; GRANT SELECT, PROCESS ON *.* TO reader; GRANT reader TO ann@'%';
+    CREATE DEFINER = ann@'%' VIEW app.shown AS SELECT 1 AS one; CREATE DEFINER = ann@'%' PROCEDURE app.p() SELECT 1";
+
+#[test]
+fn the_agents_work_over_tls_with_the_grants_and_the_password_file_from_init() {
+    let cluster = Cluster::start();
+    let (setup, tls) = (cluster.scratch.join("setup"), cluster.dir.join("tls"));
+    let family = cluster.either("mariadb", "mysql");
+    cluster.on(
+        "db1",
+        &format!(
+            "scheelite init --server {family} --members db1,db2,db3 --dir {}",
+            setup.display()
+        ),
+    );
+    cluster.cctrl("set policy maintenance");
+    for node in NODES {
+        cluster.sandbox(&format!("stop {node} agent"));
+        cluster.root(node).run(&format!(
+            "SET sql_log_bin = 0; DROP USER scheelite@'127.0.0.1'; {} ALTER USER scheelite@'127.0.0.1' REQUIRE SSL",
+            fs::read_to_string(setup.join("hosts").join(node).join("grants.sql")).unwrap()
+        ));
+        cluster.on(
+            "db1",
+            &format!("scheelite certificate issue server {node} --days 9"),
+        );
+        let file = tls.join(format!("server-{node}.pem"));
+        let options = fs::OpenOptions::new()
+            .append(true)
+            .open(cluster.dir.join(node).join("my.cnf"));
+        writeln!(
+            options.unwrap(),
+            "ssl_cert = {0}\nssl_key = {0}",
+            file.display()
+        )
+        .unwrap();
+    }
+    cluster.sandbox("down");
+    let trusting = |folder: &std::path::Path| {
+        cluster.reconfigure(|text| {
+            let kept = text.lines().filter(|it| {
+                !it.starts_with("replication-password") && !it.starts_with("replication-tls")
+            });
+            format!(
+                "{}\n[alpha]\nreplication-password-file = {}\nreplication-tls-ca = {}\n",
+                Vec::from_iter(kept).join("\n"),
+                setup.join("replication-password").display(),
+                folder.join("ca.pem").display()
+            )
+        });
+    };
+    trusting(&setup.join("tls"));
+    cluster.sandbox("start db1 database");
+    (cluster.try_on("db1", "scheelite check --local").exits(1)).says("UnknownIssuer");
+    trusting(&tls);
+    cluster.sandbox("up");
+    cluster.cctrl("set policy automatic; wait protected");
+    cluster.wait_for_alarm("on db2, the server's certificate expires within 9 days");
+    (cluster.try_on("db1", "scheelite check").exits(1)).says("problems found: 3");
+    let reload = cluster.either("FLUSH SSL", "ALTER INSTANCE RELOAD TLS");
+    for node in NODES {
+        cluster.on("db1", &format!("scheelite certificate issue server {node}"));
+        cluster
+            .root(node)
+            .run(&format!("SET sql_log_bin = 0; {reload}"));
+    }
+    cluster
+        .on("db1", "scheelite check")
+        .says("No problem found");
+
+    let ledger = Ledger::start(&cluster);
+    cluster.root("db1").run(OBJECTS);
+    cluster.cctrl("wait db2 caught-up; wait db3 caught-up; cluster check");
+    cluster.on("db2", "tprovision -y -m mysqldump");
+    cluster.on("db3", "tprovision -y");
+    cluster.cctrl("switch to db2");
+    ledger.wait_for_more(20);
+    cluster.sandbox("kill db2 database");
+    let successor = cluster.wait_for_successor("db2");
+    ledger.wait_for_more(20);
+    ledger.verify(&["db1", "db2", &successor]);
+}
+
+#[test]
+fn http_has_tls_and_no_secret_reaches_a_log_a_status_an_argument_or_the_diagnosis() {
+    let cluster = Cluster::start_with("--set http-tls=true");
+    let trusted = scheelite_config::tls::trusting(&cluster.dir.join("tls/ca.pem")).unwrap();
+    let get = |port: u16, path: &str| {
+        let session = ClientConnection::new(trusted.clone(), "127.0.0.1".try_into().unwrap());
+        let mut stream = StreamOwned::new(
+            session.unwrap(),
+            TcpStream::connect(("127.0.0.1", port)).unwrap(),
+        );
+        write!(stream, "GET {path} HTTP/1.1\r\nconnection: close\r\n\r\n").unwrap();
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).unwrap();
+        assert!(answer.starts_with("HTTP/1.1 200"), "{answer}");
+        answer
+    };
+    let (status, port) = (cluster.status(), cluster.node("db1").http_port);
+    let mut told = vec![
+        get(port, "/api/v1/status"),
+        get(port, "/metrics"),
+        get(status.connector.metrics_port, "/metrics"),
+    ];
+    let (mut plain, mut answer) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), Vec::new());
+    plain.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
+    let _ = plain.read_to_end(&mut answer);
+    assert!(!answer.starts_with(b"HTTP"));
+
+    // A replica stops on a row, and another's agent is refused by its server.
+    cluster
+        .app("db1")
+        .run("CREATE TABLE t (id VARCHAR(20) PRIMARY KEY)");
+    cluster.wait_until_caught_up("db2");
+    cluster
+        .root("db2")
+        .run("SET sql_log_bin = 0; INSERT INTO app.t VALUES ('private-row')");
+    cluster
+        .app("db1")
+        .run("INSERT INTO t VALUES ('private-row')");
+    wait_for_fault(&cluster, "db2");
+    cluster
+        .root("db3")
+        .run("SET sql_log_bin = 0; ALTER USER scheelite@'127.0.0.1' IDENTIFIED BY 'other'");
+    cluster.sandbox("stop db3 manager");
+    let scratch = cluster.scratch.display();
+    let diag = format!(
+        "cd {scratch} && scheelite diag --output d.tgz && tar -tzf d.tgz && tar -xzOf d.tgz"
+    );
+    let diagnosis = (cluster.on("db1", &diag).says("No db3/manager.log"))
+        .says("db2/agent.log")
+        .says("the agent has started")
+        .says("the service begins with db1")
+        .says("replication-password = <hidden>")
+        .says("PROBLEM on db3: cannot log in");
+    assert!(!diagnosis.stdout.contains("private-row") && !diagnosis.stdout.contains("PRIVATE KEY"));
+    told.push(diagnosis.to_string());
+
+    for node in &status.nodes {
+        let dir = cluster.dir.join(&node.name);
+        told.extend(
+            ["agent.log", "manager.log"].map(|log| fs::read_to_string(dir.join(log)).unwrap()),
+        );
+        let pids = node.pids.values().flatten();
+        told.extend(pids.filter_map(|pid| fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()));
+    }
+    let config = scheelite_config::Config::load(&cluster.config_file("db1")).unwrap();
+    for secret in [
+        config.members[0]
+            .database
+            .as_ref()
+            .unwrap()
+            .password
+            .expose(),
+        &status.api_token,
+    ] {
+        assert_eq!(told.iter().find(|text| text.contains(secret)), None);
+    }
+
+    let key = cluster.dir.join("tls/node-db3.pem");
+    let private = [
+        &config.members[0].data_dir,
+        &cluster.thl_files("db1")[0],
+        &key,
+        &cluster.scratch.join("d.tgz"),
+    ];
+    for path in private {
+        assert_eq!(
+            path.metadata().unwrap().permissions().mode() & 0o077,
+            0,
+            "{path:?}"
+        );
+    }
+    fs::set_permissions(&key, fs::Permissions::from_mode(0o644)).unwrap();
+    (cluster.try_on("db3", "scheelite-manager").exits(2)).says("open to every user");
+}
