@@ -1,10 +1,14 @@
-# Every target but bench uses the dev profile, so that they share a build.
+# Every target but bench and deb uses the dev profile, so that they share a build.
 
-.PHONY: help demo test disks chaos saturate bench
+.PHONY: help demo test test-mysql deb containers reference disks chaos saturate bench
 
 help:
 	@echo 'make demo       start a three-node service on this machine and open cctrl on it'
-	@echo 'make test       run the tests on MariaDB, and the main ones on MySQL'
+	@echo 'make test       run the tests on MariaDB'
+	@echo 'make test-mysql run the main ones on MySQL'
+	@echo 'make deb        build the Debian package'
+	@echo 'make containers as root, test that package and docker-compose.yml'
+	@echo 'make reference  write docs/commands.md again'
 	@echo 'make disks      as root, test full and stuck disks: [SERVER_DIR=...]'
 	@echo 'make chaos      as root, strike a service with faults: [SEED=1] [FAULTS=40] [KINDS=kill,...]'
 	@echo '                [DURABILITY=quorum|strict] [SERVER_DIR=folder of mariadbd or mysqld]'
@@ -18,12 +22,26 @@ demo:
 	cargo build --locked
 	@exec cargo run --locked --quiet --bin scheelite -- demo
 
-test: export TMPDIR := $(shell scripts/scratch-dir.sh)
+# A cluster test mostly waits, so more of them run at once than there are cores.
+test test-mysql: export RUST_TEST_THREADS ?= 3
+test test-mysql: export TMPDIR := $(shell scripts/scratch-dir.sh)
 test:
 	@scripts/install-packages.sh test
 	cargo test --locked --workspace
-	scripts/check-demo.sh
+
+test-mysql:
+	@scripts/install-packages.sh test
 	scripts/test-mysql.sh
+
+deb:
+	@scripts/build-deb.sh
+
+containers:
+	scripts/check-install.sh
+
+reference:
+	cargo run --locked --bin scheelite -- manuals --dir target/manuals
+	cp target/manuals/commands.md docs/
 
 # Each of these that is set reaches the tests as SCHEELITE_NAME.
 settings = $(foreach name,SEED FAULTS KINDS DURABILITY SECONDS PROGRAMS,$(if $($(name)),SCHEELITE_$(name)='$($(name))')) \

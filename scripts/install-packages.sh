@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what `make demo`, `make test`, `make chaos`, `make bench` or CI needs and this machine lacks. It starts no service.
+# Installs what a `make` target or CI needs and this machine lacks. It starts no service.
 set -euo pipefail
 
 purpose=${1:-}
@@ -71,6 +71,12 @@ find_what_is_missing() {
         { have nsenter && have setpriv && have unshare; } ||
             lack 'util-linux (nsenter, setpriv, unshare)' util-linux
     fi
+    if [[ $purpose == containers ]]; then
+        have debootstrap || lack debootstrap debootstrap
+        have eatmydata || lack eatmydata eatmydata
+        have strip || lack 'binutils (strip)' binutils
+        docker compose version >/dev/null 2>&1 || have docker-compose || lack 'Docker Compose' docker-compose
+    fi
     if [[ $purpose == ci ]]; then
         have make || lack make make
         have shellcheck || lack ShellCheck shellcheck
@@ -90,7 +96,7 @@ install_with_apt() {
     "${apt[@]}" install --yes --no-install-recommends --no-remove "${packages[@]}"
 }
 
-[[ $purpose =~ ^(demo|test|chaos|bench|ci)$ ]] || fail "usage: $0 demo|test|chaos|bench|ci"
+[[ $purpose =~ ^(demo|test|chaos|bench|containers|ci)$ ]] || fail "usage: $0 demo|test|chaos|bench|containers|ci"
 have cargo || fail 'Rust is missing. Install it from https://rustup.rs and try again.'
 if have mariadbd; then
     refuse_old_server "$(command -v mariadbd)" "$(installed_server_version)"
