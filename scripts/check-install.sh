@@ -28,6 +28,7 @@ tidy() {
     (($? == 0)) || "${compose[@]}" logs --tail 40 >&2 || true
     "${compose[@]}" kill >/dev/null 2>&1 || true
     "${compose[@]}" down --volumes >/dev/null 2>&1 || true
+    docker image prune --force --filter "label=$name" >/dev/null 2>&1 || true
     docker rmi "$SCHEELITE_IMAGE" "$BUILD_IMAGE" "$BASE_IMAGE" >/dev/null 2>&1 || true
     rm -rf --one-file-system "$scratch"
 }
@@ -101,7 +102,7 @@ rm "$package"
 echo '== The containers'
 mkdir -p "$scratch/programs/opt/scheelite"
 mv "$scratch/package/usr/bin" "$scratch/programs/opt/scheelite/bin"
-printf 'FROM %s\nCOPY opt /opt\n' "$BASE_IMAGE" >"$scratch/programs/Dockerfile"
+printf 'FROM %s\nLABEL %s=yes\nCOPY opt /opt\n' "$BASE_IMAGE" "$name" >"$scratch/programs/Dockerfile"
 docker build --quiet --tag "$BUILD_IMAGE" "$scratch/programs"
 "${compose[@]}" up --detach
 for host in db1 db2 db3 connector; do

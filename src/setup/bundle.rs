@@ -127,7 +127,10 @@ fn options(
     );
     let tls = certificate.map(|file| {
         let file = installed.join(file).display().to_string();
-        format!("ssl_cert = {file}\nssl_key = {file}\n")
+        // MySQL checks its own certificate against this.
+        format!(
+            "ssl_ca = {INSTALLED}/{TLS_DIR}/{TRUST_FILE}\nssl_cert = {file}\nssl_key = {file}\n"
+        )
     });
     format!(
         "# For the server of {host}. It must be read after the server's other option files.\n[mysqld]\n{required}\

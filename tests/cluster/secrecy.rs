@@ -40,7 +40,8 @@ fn the_agents_work_over_tls_with_the_grants_and_the_password_file_from_init() {
             .open(cluster.dir.join(node).join("my.cnf"));
         writeln!(
             options.unwrap(),
-            "ssl_cert = {0}\nssl_key = {0}",
+            "ssl_ca = {}\nssl_cert = {1}\nssl_key = {1}",
+            tls.join("ca.pem").display(),
             file.display()
         )
         .unwrap();

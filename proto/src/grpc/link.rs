@@ -128,7 +128,11 @@ type Polled<T> = Poll<io::Result<T>>;
 
 impl AsyncRead for Link {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, buf: &mut ReadBuf) -> Polled<()> {
-        self.io.as_mut().poll_read(cx, buf)
+        // A peer that dies sends no farewell in TLS. HTTP/2 notices by itself if a message was cut short.
+        (self.io.as_mut().poll_read(cx, buf)).map(|read| match read {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(()),
+            read => read,
+        })
     }
 }
 
