@@ -1,5 +1,6 @@
 //! The manager's gRPC services: unpack, call, pack.
 
+mod actor;
 mod check;
 mod custody;
 mod desk;
@@ -19,7 +20,7 @@ pub use view::outline;
 use crate::manager::Manager;
 use futures::{StreamExt, stream::BoxStream};
 use scheelite_proto::grpc::{FromWire, IntoWire, pb};
-use scheelite_proto::{CommandRequest, FailureKind, Holder, Progress, json::Events};
+use scheelite_proto::{CommandRequest, FailureKind, Progress, json::Events};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -49,19 +50,16 @@ impl pb::manager_server::Manager for Api {
 
     async fn execute(&self, request: Request<pb::CommandRequest>) -> Reply<Self::ExecuteStream> {
         let caller = scheelite_proto::grpc::identity(&request).cloned();
-        let mut request = CommandRequest::from_wire(request.into_inner())?;
-        match caller {
-            Some(it) if !it.holder.may_run(&request.command) => {
-                let refusal = it.refusal("change anything; use an operator's");
-                let failed = Progress::Failed(FailureKind::Refused.because(refusal));
-                let reply = futures::stream::iter([Ok(failed.into_wire())]);
-                return Ok(Response::new(reply.boxed()));
-            }
-            // A caller can claim any actor, but not the name in a person's own certificate.
-            Some(it) if it.holder == Holder::Operator && it.name != it.holder.to_string() => {
-                request.actor = format!("{} ({})", it.name, request.actor);
-            }
-            _ => {}
+        let actor = actor::of(&request, &request.get_ref().actor);
+        let request = CommandRequest {
+            actor,
+            ..CommandRequest::from_wire(request.into_inner())?
+        };
+        if let Some(caller) = caller.filter(|it| !it.holder.may_run(&request.command)) {
+            let refusal = caller.refusal("change anything; use an operator's");
+            let failed = Progress::Failed(FailureKind::Refused.because(refusal));
+            let reply = futures::stream::iter([Ok(failed.into_wire())]);
+            return Ok(Response::new(reply.boxed()));
         }
         let replies = submit(self.0.clone(), request).map_err(Status::invalid_argument)?;
         Ok(Response::new(

@@ -1,7 +1,7 @@
 //! The managers' part in `scheelite adopt` and `scheelite release`.
 
 use super::execute::{EFFECT_LIMIT, PATIENCE};
-use super::{Api, Reply, desk::LONGEST_ACTOR};
+use super::{Api, Reply, actor, desk::LONGEST_ACTOR};
 use crate::decide::{Situation, custody};
 use crate::manager::Author;
 use crate::raft::RaftError;
@@ -58,19 +58,20 @@ impl adopt::custody_server::Custody for Api {
             true => Err(Status::already_exists("the service has begun already")),
             false => Ok(Some(custody::begin_adoption())),
         };
-        let actor = &request.get_ref().actor;
-        let basis = self.enact(actor, Duration::ZERO, begin).await?;
+        let actor = actor::of(&request, &request.get_ref().actor);
+        let basis = self.enact(&actor, Duration::ZERO, begin).await?;
         let revision = basis.revision.next().into_wire();
         Ok(Response::new(adopt::Attempt { revision }))
     }
 
     async fn adopt(&self, request: Request<adopt::Founding>) -> Reply<Empty> {
+        let actor = actor::of(&request, &request.get_ref().actor);
         let founding = request.into_inner();
         let attempt = Revision(founding.attempt.unwrap_or_default().revision);
         let primary = NodeName::from_wire(founding.primary)?;
         let start = BinlogPosition::from_wire(founding.start)?;
         let adopt = |now: &Situation| decided(custody::adopt(now, attempt, &primary, &start));
-        self.enact(&founding.actor, PATIENCE, adopt).await.map(done)
+        self.enact(&actor, PATIENCE, adopt).await.map(done)
     }
 
     async fn plan_release(&self, _: Request<Empty>) -> Reply<adopt::ReleasePlan> {
@@ -82,8 +83,9 @@ impl adopt::custody_server::Custody for Api {
     }
 
     async fn begin_release(&self, request: Request<adopt::ReleaseStep>) -> Reply<Empty> {
-        let adopt::ReleaseStep { actor, generation } = request.into_inner();
-        let begin = |now: &Situation| decided(custody::begin_release(now, Generation(generation)));
+        let actor = actor::of(&request, &request.get_ref().actor);
+        let planned = Generation(request.get_ref().generation);
+        let begin = |now: &Situation| decided(custody::begin_release(now, planned));
         self.enact(&actor, PATIENCE, begin).await.map(done)
     }
 
@@ -92,13 +94,14 @@ impl adopt::custody_server::Custody for Api {
             true => Ok(custody::abandon_release(now)),
             false => Err(Status::already_exists("the release has committed")),
         };
-        let actor = &request.get_ref().actor;
-        self.enact(actor, Duration::ZERO, abandon).await.map(done)
+        let actor = actor::of(&request, &request.get_ref().actor);
+        self.enact(&actor, Duration::ZERO, abandon).await.map(done)
     }
 
     async fn release(&self, request: Request<adopt::ReleaseStep>) -> Reply<Empty> {
-        let adopt::ReleaseStep { actor, generation } = request.into_inner();
-        let release = |now: &Situation| decided(custody::release(now, Generation(generation)));
+        let actor = actor::of(&request, &request.get_ref().actor);
+        let planned = Generation(request.get_ref().generation);
+        let release = |now: &Situation| decided(custody::release(now, planned));
         self.enact(&actor, EFFECT_LIMIT, release).await.map(done)
     }
 }
