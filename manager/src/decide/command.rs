@@ -197,7 +197,10 @@ pub fn datasource(situation: &Situation, node: &NodeName, action: DatasourceActi
             by_operator: true,
         },
     };
+    let ends_drain = matches!(current, Shunned(Shun::Draining { .. }))
+        && matches!(action, DatasourceAction::Offline | DatasourceAction::Fail);
     let done = match &wanted {
+        _ if ends_drain => format!("DataSource '{node}' stays SHUNNED, and its drain is ended"),
         Offline => format!(
             "DataSource '{node}' is now OFFLINE{}",
             undone_by_policy(situation, member)
@@ -253,7 +256,10 @@ pub fn datasource(situation: &Situation, node: &NodeName, action: DatasourceActi
         )),
         _ => None,
     };
-    let text = format!("the datasource {node} is set to {}", wanted.state());
+    let text = match ends_drain {
+        true => format!("the datasource {node} stays SHUNNED, and its drain is ended"),
+        false => format!("the datasource {node} is set to {}", wanted.state()),
+    };
     Ok(Plan {
         question,
         then: match is_primary {
