@@ -20,18 +20,8 @@ pub use adoption::complete_adoption;
 pub use journal::close_journal;
 pub use usage::{Usage, ensure_unused};
 
-use crate::server::dialect;
 use crate::trouble::{Result, Trouble};
-use mysql_async::{Conn, Value, prelude::FromValue, prelude::Queryable};
-
-/// For the statements that take no parameters. The agent's sessions allow backslash escapes.
-fn literal(text: &str) -> String {
-    Value::from(text).as_sql(false)
-}
-
-fn quoted(name: &str) -> String {
-    String::from_utf8_lossy(&dialect::quote_name(name.as_bytes())).into_owned()
-}
+use mysql_async::{Conn, prelude::FromValue, prelude::Queryable};
 
 async fn value<T: FromValue + Send + 'static>(conn: &mut Conn, query: &str) -> Result<T> {
     let row: Option<mysql_async::Row> = conn.query_first(query).await?;

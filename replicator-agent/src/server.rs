@@ -11,6 +11,7 @@ pub mod long_writes;
 pub mod monitor;
 pub mod preflight;
 pub mod process;
+pub mod quoting;
 pub mod replay;
 mod silence;
 pub mod steward;

@@ -4,26 +4,56 @@
 //! alone, `DROP USER CURRENT_USER` would remove the agent's account, and `ALTER EVENT` would make the
 //! agent the event's definer. So the account is written into the text.
 
-use crate::server::dialect::{Dialect, quote_name};
+use crate::server::dialect::Dialect;
+use crate::server::quoting::quote_name;
 use crate::server::words::Words;
+use crate::trouble::{Result, Trouble};
 use bytes::Bytes;
 
-pub fn spell_out(text: &Bytes, invoker: Option<(&[u8], &[u8])>, dialect: Dialect) -> Bytes {
+/// The collations of big5, sjis, gbk, cp932 and gb18030, where a character can end in a backtick's byte.
+const DOUBLE_BYTE: [u16; 11] = [1, 84, 13, 88, 28, 87, 95, 96, 248, 249, 250];
+/// MariaDB numbers the NO PAD version of a collation this much higher.
+const NO_PAD: u16 = 1024;
+
+/// `collation` tells the character set that the server will read `text` in.
+pub fn spell_out(
+    text: &Bytes,
+    invoker: Option<(&[u8], &[u8])>,
+    collation: Option<u16>,
+    dialect: Dialect,
+) -> Result<Bytes> {
     let Some((user, host)) = invoker else {
-        return text.clone();
+        return Ok(text.clone());
     };
     // A role has no host.
     let mut account = quote_name(user);
     if !host.is_empty() {
         account.extend([&b"@"[..], &quote_name(host)].concat());
     }
+    let spelt = with_account(text, &account, dialect);
+    if may_lose_a_quote(&account, collation) && spelt != text {
+        return Err(Trouble::Lasting(format!(
+            "it depends on the account {}, which cannot be quoted in the statement's character set",
+            String::from_utf8_lossy(&account)
+        )));
+    }
+    Ok(spelt)
+}
+
+/// The account is in UTF-8, whatever the statement is in.
+fn may_lose_a_quote(account: &[u8], collation: Option<u16>) -> bool {
+    collation.is_some_and(|id| DOUBLE_BYTE.contains(&(id & !NO_PAD)))
+        && account.windows(2).any(|it| matches!(it, [0x80..=0xff, b'`']))
+}
+
+fn with_account(text: &Bytes, account: &[u8], dialect: Dialect) -> Bytes {
     let words = Words::of(text);
     let object = if words.is(1, &["OR"]) { 3 } else { 1 };
     let spelt = match words.spans.get(1) {
         Some(event) if words.is(0, &["ALTER"]) && words.is(1, &["EVENT"]) => [
             &text[..event.start],
             b"DEFINER=",
-            &account,
+            account,
             b" ",
             &text[event.start..],
         ]
@@ -33,15 +63,15 @@ pub fn spell_out(text: &Bytes, invoker: Option<(&[u8], &[u8])>, dialect: Dialect
             && words.is(object, &["ROLE"])
             && !words.has("WITH") =>
         {
-            [&text[..], b"\nWITH ADMIN ", &account].concat()
+            [&text[..], b"\nWITH ADMIN ", account].concat()
         }
         _ if words.is(0, &["GRANT", "REVOKE"])
             || words.is(object, &["USER", "ROLE", "PASSWORD", "DEFAULT"]) =>
         {
-            replace_current_user(text, &words, words.spans.len(), &account, dialect)
+            replace_current_user(text, &words, words.spans.len(), account, dialect)
         }
         _ if words.is(0, &["ALTER"]) && words.is(1, &["DEFINER"]) => {
-            replace_current_user(text, &words, 3, &account, dialect)
+            replace_current_user(text, &words, 3, account, dialect)
         }
         _ => return text.clone(),
     };
@@ -107,8 +137,8 @@ mod tests {
     use super::*;
 
     fn as_bob(text: &'static str) -> String {
-        let spelt = spell_out(&Bytes::from(text), Some((b"b`ob", b"%")), Dialect::MariaDb);
-        String::from_utf8(spelt.to_vec())
+        let spelt = spell_out(&text.into(), Some((b"b`ob", b"%")), None, Dialect::MariaDb);
+        String::from_utf8(spelt.unwrap().to_vec())
             .unwrap()
             .split_whitespace()
             .collect::<Vec<_>>()
@@ -150,6 +180,29 @@ mod tests {
         ] {
             assert_eq!(as_bob(text), expected);
         }
+    }
+
+    #[test]
+    fn comments_end_where_the_server_ends_them() {
+        for text in [
+            "/*/ why */ DROP USER CURRENT_USER",
+            "--\r why\nDROP USER CURRENT_USER",
+        ] {
+            assert!(as_bob(text).ends_with("DROP USER `b``ob`@`%`"), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_account_whose_quotes_could_be_misread_is_refused() {
+        let (gbk, gbk_no_pad, utf8mb4) = (28, 1052, 45);
+        let passes = |text: &'static str, user: &str, collation| {
+            let invoker = Some((user.as_bytes(), &b"%"[..]));
+            spell_out(&text.into(), invoker, Some(collation), Dialect::MariaDb).is_ok()
+        };
+        let alter = "ALTER EVENT e DISABLE";
+        assert!(!passes(alter, "中", gbk) && !passes(alter, "中", gbk_no_pad));
+        assert!(passes(alter, "中", utf8mb4) && passes(alter, "bob", gbk));
+        assert!(passes("GRANT ALL ON a.* TO b", "中", gbk));
     }
 
     #[test]

@@ -6,6 +6,7 @@ use super::wire::{Wire, binlog_statement};
 use super::{intent, invoker};
 use crate::agent::Agent;
 use crate::server::dialect::{self, Dialect};
+use crate::server::quoting::quote_name;
 use crate::server::replay::{self, Target};
 use crate::server::words::Words;
 use crate::server::{Server, tracking};
@@ -209,7 +210,8 @@ impl<'a> Session<'a> {
     }
 
     async fn replay(&mut self, variables: &[Vec<u8>], query: &Query) -> Result<()> {
-        let text = invoker::spell_out(&query.text, query.context.invoker(), self.target.dialect);
+        let (account, collation) = (query.context.invoker(), query.context.client_collation());
+        let text = invoker::spell_out(&query.text, account, collation, self.target.dialect)?;
         let needs_roles = self.target.dialect == Dialect::MariaDb && invoker::grants_roles(&text);
         let roles = if needs_roles {
             self.side.lock().await.query(replay::FOREIGN_ROLES).await?
@@ -239,7 +241,7 @@ impl<'a> Session<'a> {
             .filter(|_| query.kind() != QueryKind::Savepoint)
         {
             // A session keeps its default schema even after someone else has dropped it.
-            let statement = [&b"USE "[..], &dialect::quote_name(schema)].concat();
+            let statement = [&b"USE "[..], &quote_name(schema)].concat();
             let answer = self.wire.ask(&statement, None).await?;
             answer.tolerating(&[dialect::UNKNOWN_DATABASE])?;
         }

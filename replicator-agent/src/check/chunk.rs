@@ -1,6 +1,7 @@
 //! The SQL that finds and sums a range of rows, on either family of server. There is no I/O here.
 
-use super::table::{Column, Key, qualified, quoted};
+use super::table::{Column, Key, qualified};
+use crate::server::quoting::{is_bare_word, quoted};
 use scheelite_proto::TableName;
 use serde::{Deserialize, Serialize};
 
@@ -84,14 +85,11 @@ impl Column {
 
     /// Whatever `value` holds, this is one constant.
     fn literal(&self, value: &[u8]) -> String {
-        let numeric = |byte: &u8| byte.is_ascii_digit() || b"+-.e".contains(byte);
         let charset = self.charset.as_deref();
-        let charset = charset.filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric()));
+        let charset = charset.filter(|name| is_bare_word(name));
         let hex = hex::encode(value);
         match (self.kind(), charset) {
-            (Kind::Number | Kind::Float, _) if value.iter().all(numeric) => {
-                value.escape_ascii().to_string()
-            }
+            (Kind::Number | Kind::Float, _) if is_number(value) => value.escape_ascii().to_string(),
             (Kind::Bytes, _) => format!("_binary x'{hex}'"),
             (Kind::Text, Some(charset)) => format!("_{charset} x'{hex}'"),
             _ => format!("_latin1 x'{hex}'"),
@@ -112,6 +110,12 @@ impl Column {
             _ => self.literal(value),
         }
     }
+}
+
+/// The right characters are not enough: `e` names a column, and `--` begins a comment.
+fn is_number(value: &[u8]) -> bool {
+    let numeric = |byte: &u8| byte.is_ascii_digit() || b"+-.e".contains(byte);
+    value.iter().all(numeric) && str::from_utf8(value).is_ok_and(|it| it.parse::<f64>().is_ok())
 }
 
 impl Chunk {
@@ -240,6 +244,17 @@ mod tests {
             "FROM `s`.`t``` WHERE (`a``` > _latin1 x'3129' OR `a``` = _latin1 x'3129' \
              AND `b` > _utf8mb4 x'27') AND TRUE"
         );
+    }
+
+    #[test]
+    fn only_a_number_goes_unquoted() {
+        let column = &chunk([b"", b""]).columns[0];
+        for number in ["-7", "0.50", "1.5e-300", &"9".repeat(65)] {
+            assert_eq!(column.literal(number.as_bytes()), number);
+        }
+        for other in ["", "e", "1--", "1-1", "inf"] {
+            assert!(column.literal(other.as_bytes()).starts_with("_latin1 x'"));
+        }
     }
 
     #[test]

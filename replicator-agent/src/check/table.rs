@@ -1,6 +1,6 @@
 //! What the server says about tables.
 
-use crate::server::Server;
+use crate::server::{Server, quoting::quoted};
 use crate::trouble::Result;
 use mysql_async::{Conn, Row, prelude::Queryable};
 use scheelite_proto::{Scope, TableName};
@@ -115,10 +115,6 @@ fn choose_key(parts: &[Row], columns: &[Column]) -> Option<Key> {
             let index = text(parts.first()?, "Key_name")?;
             (!columns.is_empty()).then_some(Key { index, columns })
         })
-}
-
-pub fn quoted(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
 }
 
 pub fn qualified(name: &TableName) -> String {

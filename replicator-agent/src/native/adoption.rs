@@ -161,7 +161,7 @@ async fn enable_events(
 ) -> Result<()> {
     for event in events::disabled_by_replication(conn).await? {
         if on_primary.contains(&event.name) {
-            let change = [event.enable(), event.disable(conn)];
+            let change = [event.enable()?, event.disable(conn)?];
             journal.change(agent, conn, change).await?;
         }
     }

@@ -1,7 +1,8 @@
 //! A server's own replication: what it says of itself, and the statements that control it.
 
-use super::{literal, value};
+use super::value;
 use crate::server::dialect::Dialect;
+use crate::server::quoting::literal;
 use crate::trouble::{Result, Trouble, within};
 use mysql_async::{Conn, Row, prelude::Queryable};
 use scheelite_proto::BinlogPosition;
@@ -220,4 +221,24 @@ pub fn change_source(dialect: Dialect, source: &Source, from: Option<&BinlogPosi
          {prefix}_PASSWORD = {password}, {place}",
         source.port
     )
+}
+
+#[test]
+fn what_names_a_source_or_a_channel_stays_text() {
+    let source = Source {
+        host: "h'".into(),
+        port: 1,
+        user: "u\\".into(),
+        password: "p'".into(),
+    };
+    let from = "b'.000001:4".parse().ok();
+    assert_eq!(
+        change_source(Dialect::MariaDb, &source, from.as_ref()),
+        "CHANGE MASTER TO MASTER_HOST = 'h\\'', MASTER_PORT = 1, MASTER_USER = 'u\\\\', \
+         MASTER_PASSWORD = 'p\\'', MASTER_USE_GTID = no, MASTER_LOG_FILE = 'b\\'.000001', MASTER_LOG_POS = 4"
+    );
+    assert_eq!(
+        statement(Dialect::MySql, "RESET", "c'", "ALL"),
+        r"RESET REPLICA ALL FOR CHANNEL 'c\''"
+    );
 }

@@ -1,9 +1,10 @@
 //! How to take back each change of an adoption, on disk before the change is made. So an attempt can
 //! be undone although its command or this agent has died.
 
-use super::{quoted, tables_in};
+use super::tables_in;
 use crate::agent::Agent;
 use crate::server::dialect::{self, Dialect};
+use crate::server::quoting::quoted;
 use crate::trouble::{Result, Trouble};
 use atomic_write_file::AtomicWriteFile;
 use mysql_async::{Conn, prelude::Queryable};

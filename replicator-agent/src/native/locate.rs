@@ -1,9 +1,10 @@
 //! Reads the primary's binlog from the lowest replica's place to its end.
 
 use super::trace::{self, Trace, Transaction};
-use super::{literal, release, value};
+use super::{release, value};
 use crate::server::dialect::{self, Dialect};
 use crate::server::gtids::Gtids;
+use crate::server::quoting::literal;
 use crate::server::{self, Server, binlog_files, monitor};
 use crate::trouble::{Result, Trouble};
 use mysql_async::{Conn, Row, prelude::Queryable};

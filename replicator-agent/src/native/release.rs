@@ -3,10 +3,11 @@
 
 use super::channels::{self, LOOK_AGAIN};
 use super::locate::{self, Bookkeeping};
-use super::{events, literal, strays};
+use super::{events, strays};
 use crate::agent::Agent;
 use crate::server::Admin;
 use crate::server::dialect::{self, Dialect};
+use crate::server::quoting::literal;
 use crate::stage::{Phase, Stage};
 use crate::trouble::{Result, Trouble, within};
 use mysql_async::{Conn, prelude::Queryable};
@@ -191,7 +192,7 @@ async fn set_up(agent: &Agent, conn: &mut Conn, attachment: Attachment) -> Resul
     let dialect = Dialect::of(conn);
     let position: BinlogPosition = attachment.position.parse().map_err(Trouble::lasting)?;
     for event in events::enabled(conn).await? {
-        conn.query_drop(event.disable(conn)).await?;
+        conn.query_drop(event.disable(conn)?).await?;
         conn.query_drop(dialect.own_session()).await?;
     }
     strays::note_release(agent, conn).await?;

@@ -1,8 +1,8 @@
 //! Which of a running server's settings an adoption changes, and which need a restart.
 
-use super::literal;
 use crate::server::dialect::{Dialect, mariadb};
 use crate::server::preflight::Settings;
+use crate::server::quoting::literal;
 use crate::trouble::Result;
 use mysql_async::{Conn, prelude::Queryable};
 use scheelite_proto::grpc::pb::adopt::Setting;

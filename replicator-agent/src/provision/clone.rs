@@ -4,10 +4,10 @@
 //! agent's account needs no login from other hosts, and no further port is open between them.
 
 use super::{Job, lifecycle, source};
-use crate::server::dialect;
+use crate::server::{dialect, quoting::literal};
 use crate::trouble::{Result, Trouble, within};
 use futures::stream::{FuturesUnordered, StreamExt};
-use mysql_async::{Conn, Value, prelude::Queryable};
+use mysql_async::{Conn, prelude::Queryable};
 use scheelite_proto::BinlogPosition;
 use scheelite_proto::grpc::pb::{Parcel, parcel::Kind};
 use std::convert::Infallible;
@@ -94,13 +94,13 @@ async fn clone(job: &Job<'_>, conn: &mut Conn, door: SocketAddr) -> Result<Durat
         conn.query_drop(format!("SET GLOBAL clone_max_concurrency = {threads}"))
             .await?;
     }
-    let text = |text: &str| Value::from(text).as_sql(false);
+
     let statement = format!(
         "CLONE INSTANCE FROM {}@'{}':{} IDENTIFIED BY {}",
-        text(&database.user),
+        literal(&database.user),
         door.ip(),
         door.port(),
-        text(database.password.expose())
+        literal(database.password.expose())
     );
     match conn.query_drop(statement).await {
         Err(error) if dialect::server_code(&error) == Some(NOT_SUPERVISED) => Ok(Duration::ZERO),

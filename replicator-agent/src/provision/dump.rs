@@ -6,7 +6,8 @@ use super::program::Program;
 use super::source::{self, Import, Outbox};
 use crate::agent::Agent;
 use crate::errant::Footprint;
-use crate::server::dialect::{self, Dialect, mysql};
+use crate::server::dialect::{Dialect, mysql};
+use crate::server::quoting::quote_name;
 use crate::server::{self, Server, binlog_files, depose, words::Words};
 use crate::trouble::{Result, Trouble};
 use mysql_async::{Conn, prelude::Queryable};
@@ -183,7 +184,7 @@ async fn erase(conn: &mut Conn) -> Result<()> {
     conn.query_drop("SET SESSION foreign_key_checks = 0")
         .await?;
     for schema in conn.query::<Vec<u8>, _>(USER_SCHEMAS).await? {
-        let statement = [&b"DROP DATABASE "[..], &dialect::quote_name(&schema)].concat();
+        let statement = [&b"DROP DATABASE "[..], &quote_name(&schema)].concat();
         conn.query_drop(statement).await?;
     }
     let uses_gtids = server::replay::Target::of(conn, false).await?.uses_gtids;

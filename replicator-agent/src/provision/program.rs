@@ -97,9 +97,10 @@ pub fn option(name: &str, path: &Path) -> OsString {
     option
 }
 
-/// For an option file.
+/// For an option file, where a line's end ends the value even inside quotes.
 fn quote(value: &str) -> String {
-    format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""))
+    let value = value.replace('\\', "\\\\").replace('"', "\\\"");
+    format!("\"{}\"", value.replace('\n', "\\n").replace('\r', "\\r"))
 }
 
 async fn complaint(stderr: Option<ChildStderr>) -> String {
@@ -127,4 +128,9 @@ fn a_complaint_leaves_out_the_statement() {
         "-----\nINSERT INTO t VALUES ('error')\n-----\n\nERROR 1062 at line 9: Duplicate\nBye\n";
     assert_eq!(telling_line(said), "ERROR 1062 at line 9: Duplicate");
     assert_eq!(telling_line("one\ntwo\n\n"), "two");
+}
+
+#[test]
+fn a_value_stays_on_its_line_of_the_option_file() {
+    assert_eq!(quote("a\nb#\"\\ c\r"), r#""a\nb#\"\\ c\r""#);
 }

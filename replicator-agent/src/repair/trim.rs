@@ -3,11 +3,11 @@
 use super::retention::{self, removable};
 use crate::agent::Agent;
 use crate::protocol::stance::ServerDuty;
-use crate::server::Server;
+use crate::server::{Server, quoting::literal};
 use crate::store::Vault;
 use crate::trouble::{Result, Trouble};
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, Row, Value};
+use mysql_async::{Conn, Row};
 use scheelite_proto::{BinlogFile, BinlogPosition, BinlogTerms, Seqno, Trimmed};
 use std::time::SystemTime;
 
@@ -46,7 +46,7 @@ pub async fn binlog(
     let keep = needed.chain(newest).min();
     let mut count = before.partition_point(|(file, _)| Some(file) < keep.as_ref());
     if let Some((first_kept, _)) = before.get(count).filter(|_| count > 0 && !dry_run) {
-        let name = Value::from(first_kept.to_string()).as_sql(false);
+        let name = literal(&first_kept.to_string());
         conn.query_drop(format!("PURGE BINARY LOGS TO {name}"))
             .await?;
         // The server keeps, with no error, a file that is being read or that its recovery would need.

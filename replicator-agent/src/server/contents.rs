@@ -1,6 +1,6 @@
 //! Whether the servers of a new service hold the same data.
 
-use super::{Server, dialect};
+use super::{Server, dialect, quoting::quote_name};
 use crate::agent::Agent;
 use crate::trouble::Result;
 use mysql_async::{Conn, Row, prelude::Queryable};
@@ -65,7 +65,7 @@ pub async fn digest(server: &Server, conn: &mut Conn) -> Result<Option<String>> 
         facts.extend(conn.query::<Row, _>(query).await?);
     }
     for (schema, table, _) in tables {
-        let (schema, table) = (dialect::quote_name(&schema), dialect::quote_name(&table));
+        let (schema, table) = (quote_name(&schema), quote_name(&table));
         let statement = [&b"CHECKSUM TABLE "[..], &schema, b".", &table].concat();
         facts.extend(conn.query::<Row, _>(statement).await?);
     }

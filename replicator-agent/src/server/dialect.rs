@@ -204,8 +204,3 @@ pub fn set_read_only(on: bool) -> String {
 pub fn set_scheduler(on: bool) -> String {
     format!("SET GLOBAL event_scheduler = {}", u8::from(on))
 }
-
-pub fn quote_name(name: &[u8]) -> Vec<u8> {
-    let pieces: Vec<_> = name.split(|byte| *byte == b'`').collect();
-    [b"`", pieces.join(&b"``"[..]).as_slice(), b"`"].concat()
-}

@@ -160,7 +160,29 @@ impl Target {
                 .trim_start_matches("0x")
                 .to_owned(),
         };
+        digits
+            .bytes()
+            .all(|it| it.is_ascii_hexdigit())
+            .then_some(())?;
         let (global, branch) = digits.split_at_checked(first.checked_mul(2)?)?;
         Some(format!("X'{global}',X'{branch}',{format}"))
     }
+}
+
+#[test]
+fn an_xid_is_spelt_only_in_hexadecimal() {
+    let spell = |dialect, data: &[u8]| {
+        let target = Target {
+            dialect,
+            server_id: 1,
+            logs_updates: false,
+            uses_gtids: false,
+            keeps_gtids: false,
+            max_packet: 0,
+        };
+        target.spell_xid((7, 1, 1, data.to_vec()))
+    };
+    assert_eq!(spell(Dialect::MariaDb, b"'a").unwrap(), "X'27',X'61',7");
+    assert_eq!(spell(Dialect::MySql, b"0x2761").unwrap(), "X'27',X'61',7");
+    assert_eq!(spell(Dialect::MySql, b"0x27'a"), None);
 }

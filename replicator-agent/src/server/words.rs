@@ -34,10 +34,10 @@ fn spans(text: &[u8]) -> Vec<Range<usize>> {
     let in_word = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..);
     let (mut words, mut at) = (Vec::new(), 0);
     while let Some(rest @ [first, ..]) = text.get(at..) {
-        let through = |end: &[u8]| {
-            rest.windows(end.len())
-                .position(|w| w == end)
-                .map_or(rest.len(), |at| at + end.len())
+        let through = |opening: usize, end: &[u8]| {
+            let mut inside = rest.windows(end.len()).skip(opening);
+            let length = inside.position(|it| it == end);
+            length.map_or(rest.len(), |length| opening + length + end.len())
         };
         at += match rest {
             [b'\'' | b'"' | b'`', ..] => quoted_length(rest, *first),
@@ -46,8 +46,8 @@ fn spans(text: &[u8]) -> Vec<Range<usize>> {
                 .iter()
                 .take_while(|byte| b"/*M!".contains(byte) || byte.is_ascii_digit())
                 .count(),
-            [b'/', b'*', ..] => through(b"*/"),
-            [b'#', ..] | [b'-', b'-', b' ' | b'\t' | b'\n', ..] => through(b"\n"),
+            [b'/', b'*', ..] => through(2, b"*/"),
+            [b'#', ..] | [b'-', b'-', ..=b' ' | 0x7f, ..] => through(1, b"\n"),
             _ if in_word(first) => {
                 let length = rest.iter().take_while(|byte| in_word(byte)).count();
                 words.push(at..at + length);

@@ -3,6 +3,7 @@
 //! Taking two different values for the same only costs speed, and the reverse corrupts data. So
 //! whatever is not known to compare exactly is left out of a key, or makes the table conflict whole.
 
+use crate::server::quoting::is_bare_word;
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
@@ -202,7 +203,10 @@ fn without_period<'a>(
 }
 
 fn part((index, column): (usize, &Column), prefix: Option<usize>) -> Part {
-    let weighable = |collation: &Arc<Collation>| !UNWEIGHABLE.contains(&collation.name.as_str());
+    let weighable = |collation: &Arc<Collation>| {
+        let Collation { charset, name } = &**collation;
+        is_bare_word(charset) && is_bare_word(name) && !UNWEIGHABLE.contains(&name.as_str())
+    };
     let collation = match column.collation.clone().filter(weighable) {
         // An image may leave it out, or hold a value that was never computed.
         _ if column.generated => return Part::Ignored,

@@ -1,7 +1,7 @@
 //! The claims and the schedule, against a model of two tables.
 
 use super::claims::{Claim, of_changes};
-use super::keys::{Column, ForeignKey, Keys, Subject, Table};
+use super::keys::{Collation, Column, ForeignKey, Keys, Subject, Table};
 use super::schedule::{Work, assign};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -220,4 +220,17 @@ fn what_cannot_be_compared_exactly_conflicts() {
     periods.columns[2].name = "plain".into();
     assert_eq!(shares(&periods, [[1, 1, 1], [1, 2, 2]]), 1);
     assert_eq!(shares(&periods, [[1, 1, 1], [2, 1, 1]]), 2);
+}
+
+#[test]
+fn only_a_collation_with_a_plain_name_is_sent_to_the_server() {
+    let texts = |name: &str| {
+        let (mut table, charset, name) = (table(&[&["id"]]), "latin1".into(), name.into());
+        table.columns[0].data_type = "varchar".into();
+        table.columns[0].collation = Some(Collation { charset, name }.into());
+        let keys = Keys::new(Subject::table("app", "t"), &table, &[], &[]);
+        let claims = claims(&keys, &insert(0, [1, 1, 1]), false);
+        claims.iter().map(|it| it.texts.len()).sum::<usize>()
+    };
+    assert_eq!([texts("latin1_bin"), texts("latin1 bin)")], [1, 0]);
 }
