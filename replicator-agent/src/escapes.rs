@@ -5,6 +5,7 @@
 
 use crate::agent::Agent;
 use crate::extract::Lead;
+use crate::heartbeats;
 use crate::protocol::stance::ServerDuty;
 use crate::reign_notes::Note;
 use crate::server::{Admin, Facts, Server, depose};
@@ -53,7 +54,7 @@ async fn look(agent: &Agent, server: &Server, reign: Generation) -> Result<()> {
     }
     let lead = Lead::of(agent, reign).await?;
     lead.during(async {
-        lead.until_committed(lead.heartbeat(agent, "SETTLE").await?)
+        lead.until_committed(lead.heartbeat(agent, heartbeats::SETTLE).await?)
             .await
     })
     .await?;

@@ -14,6 +14,7 @@ pub use lead::Lead;
 pub use recorder::Recorder;
 
 use crate::agent::Agent;
+use crate::heartbeats;
 use crate::operator::table;
 use crate::protocol::stance::LogJob;
 use crate::reign_notes::Note;
@@ -107,7 +108,7 @@ async fn follow_members(agent: &Agent, lead: &Lead) -> Result<Infallible> {
 /// A heartbeat lies after everything that the binlog held when the loss was noticed.
 async fn refill(agent: &Agent, lead: &Lead) -> Result<Infallible> {
     if agent.store.tip.borrow().standing == Standing::Refilling && lead.misnumbered.is_none() {
-        lead.insist_on_heartbeat(agent, "REFILL").await?;
+        lead.insist_on_heartbeat(agent, heartbeats::REFILL).await?;
         let generation = lead.generation;
         agent
             .store

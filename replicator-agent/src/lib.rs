@@ -14,6 +14,7 @@ mod disks;
 mod errant;
 mod escapes;
 mod extract;
+mod heartbeats;
 mod hooks;
 mod lease;
 mod meters;

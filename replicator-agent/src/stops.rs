@@ -1,6 +1,7 @@
 //! Where an operator wants extracting or applying to end.
 
 use crate::agent::Agent;
+use crate::heartbeats;
 use crate::notebook;
 use crate::trouble::Result;
 use scheelite_binlog::{Cell, EventKind, Part, Splitter};
@@ -8,8 +9,6 @@ use scheelite_proto::{Link, Orders, Revision, Seqno, Stop};
 use scheelite_thl::Record;
 use std::path::PathBuf;
 
-/// The heartbeats that agents write for their own purposes.
-const HOUSEKEEPING: [&str; 5] = ["MASTER_ONLINE", "MEMBERS", "PROTECT", "REFILL", "ROTATE"];
 /// Of `name` in the table `heartbeat`.
 const NAME_COLUMN: usize = 7;
 
@@ -102,7 +101,7 @@ fn bar(stop: &Stop, record: &Record, schema: &str) -> Result<Option<Seqno>> {
         Stop::Heartbeat(wanted) => {
             let is_wanted = |name: Vec<u8>| match wanted {
                 Some(wanted) => name == wanted.as_bytes(),
-                None => HOUSEKEEPING.iter().all(|own| name != own.as_bytes()),
+                None => !heartbeats::is_own(&name),
             };
             (false, heartbeat(record, schema)?.is_some_and(is_wanted))
         }

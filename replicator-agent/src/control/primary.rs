@@ -3,6 +3,7 @@
 use crate::agent::Agent;
 use crate::escapes;
 use crate::extract::Lead;
+use crate::heartbeats;
 use crate::protocol::stance::ServerDuty;
 use crate::server::{self, dialect};
 use crate::store::Vault;
@@ -30,7 +31,7 @@ pub async fn open(agent: &Agent, generation: Generation, incarnation: Incarnatio
     });
     let heartbeat = async {
         server.wait_for(|facts| facts.report.semi_sync).await?;
-        commit_heartbeat(agent, generation, "MASTER_ONLINE").await
+        commit_heartbeat(agent, generation, heartbeats::MASTER_ONLINE).await
     };
     tokio::select! {
         biased;
@@ -102,7 +103,7 @@ pub async fn protect(agent: &Agent, generation: Generation, grant: Grant) -> Res
     let server = agent.server()?;
     while agent.fence().lets_commits_go() {
         let began = Instant::now();
-        commit_heartbeat(agent, generation, "PROTECT").await?;
+        commit_heartbeat(agent, generation, heartbeats::PROTECT).await?;
         if began.elapsed() < NEARLY_CAUGHT_UP {
             break;
         }
@@ -120,7 +121,7 @@ pub async fn protect(agent: &Agent, generation: Generation, grant: Grant) -> Res
     }
     admin.set_semi_sync(true).await?;
     drop(admin);
-    commit_heartbeat(agent, generation, "PROTECT").await?;
+    commit_heartbeat(agent, generation, heartbeats::PROTECT).await?;
     escapes::settle(agent, server, generation, &server.refresh().await?).await;
     Ok(())
 }
@@ -128,7 +129,7 @@ pub async fn protect(agent: &Agent, generation: Generation, grant: Grant) -> Res
 /// When this returns, all that is committed is on both the old and the new majority.
 pub async fn confirm_members(agent: &Agent, generation: Generation) -> Result<()> {
     lead(agent, generation).await?.follow_members(agent);
-    commit_heartbeat(agent, generation, "MEMBERS").await
+    commit_heartbeat(agent, generation, heartbeats::MEMBERS).await
 }
 
 /// For an operator who cannot reach a majority. It lasts until the managers end it, or the next seal.
@@ -159,7 +160,7 @@ pub async fn release(agent: &Agent, generation: Generation) -> Result<()> {
 
 /// For when the service stays UNPROTECTED for another reason, so that `protect` does not come.
 pub async fn end_release(agent: &Agent, generation: Generation) -> Result<()> {
-    commit_heartbeat(agent, generation, "PROTECT").await?;
+    commit_heartbeat(agent, generation, heartbeats::PROTECT).await?;
     let mut admin = agent.server()?.admin().await?;
     agent.store.run(|vault| vault.set_released(None)).await?;
     admin.set_semi_sync(!agent.fence().lets_commits_go()).await

@@ -6,6 +6,7 @@
 
 use super::{INTERVAL, note};
 use crate::agent::Agent;
+use crate::heartbeats;
 use crate::protocol::stance::{ServerDuty, Stance};
 use crate::server::{Server, dialect};
 use crate::trouble::{Result, within};
@@ -68,7 +69,11 @@ async fn beat(server: &Server, mut conn: Conn, suspicion: &Notify) -> Result<Inf
     loop {
         if timeout(LOOK_LIMIT, suspicion.notified()).await.is_err() {
             conn.ping().await?;
-        } else if let Err(error) = server.tracking.heartbeat_on(&mut conn, "DISK").await {
+        } else if let Err(error) = server
+            .tracking
+            .heartbeat_on(&mut conn, heartbeats::DISK)
+            .await
+        {
             tracing::debug!(%error, "cannot commit a heartbeat to test the disk");
             conn.ping().await?;
         }

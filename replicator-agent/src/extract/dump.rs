@@ -5,6 +5,7 @@ use super::recorder::Recorder;
 use super::resume::Resumption;
 use super::{Lead, RETRY_PAUSE};
 use crate::agent::{Agent, Applied};
+use crate::heartbeats;
 use crate::meters::{Load, Station};
 use crate::protocol::chain;
 use crate::protocol::commit::{acknowledgeable, semi_sync_start};
@@ -204,7 +205,7 @@ async fn mark_new_files(agent: &Agent, server: &Server, lead: &Lead) -> Result<I
             .is_ok();
         if !marked
             && server.facts.borrow().report.writable
-            && let Err(error) = lead.heartbeat(agent, "ROTATE").await
+            && let Err(error) = lead.heartbeat(agent, heartbeats::ROTATE).await
         {
             tracing::debug!(%error, "cannot write a heartbeat in the new binlog file");
         }

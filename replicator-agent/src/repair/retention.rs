@@ -1,6 +1,7 @@
 //! Expires the log by age and by size, and notices what has happened to its files. It needs no manager.
 
 use crate::agent::Agent;
+use crate::heartbeats;
 use crate::store::Vault;
 use crate::trouble::{Result, within};
 use futures::future::join_all;
@@ -52,7 +53,7 @@ pub async fn notice_deletions(agent: &Agent) -> Result<()> {
     let lead = agent.lead.borrow().clone();
     if let Some(lead) = lead {
         // Extraction ends under it, so it has no answer.
-        let heartbeat = lead.during(lead.heartbeat(agent, "REFILL"));
+        let heartbeat = lead.during(lead.heartbeat(agent, heartbeats::REFILL));
         let _ = tokio::time::timeout(INTERVAL, heartbeat).await;
     }
     Ok(())

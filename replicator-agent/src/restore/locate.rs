@@ -2,6 +2,7 @@
 
 use super::search::{self, Found, Mark, Search, Step, Verdict};
 use crate::agent::Agent;
+use crate::heartbeats;
 use crate::server::{binlog_files, tracking::Position};
 use crate::trouble::{Result, Trouble, within};
 use scheelite_binlog::{Error, Event, GtidId, Place, Splitter};
@@ -134,7 +135,7 @@ async fn mark_the_end(agent: &Agent, reign: &Reign) -> Result<bool> {
     let Some(lead) = lead.filter(|lead| lead.generation == reign.generation) else {
         return Ok(false);
     };
-    let heartbeat = lead.during(lead.heartbeat(agent, "RESTORE"));
+    let heartbeat = lead.during(lead.heartbeat(agent, heartbeats::RESTORE));
     within(HEARTBEAT_LIMIT, "writing a heartbeat", heartbeat).await?;
     Ok(true)
 }

@@ -10,6 +10,7 @@
 use super::dialect::{self, Dialect};
 use super::{Admin, Server};
 use crate::disks::binlog_disk_is_full;
+use crate::heartbeats;
 use crate::trouble::Result;
 use mysql_async::{Conn, prelude::Queryable};
 use std::convert::Infallible;
@@ -104,7 +105,7 @@ fn has_new_waiter(before: &[Client], now: &[Client]) -> bool {
 
 async fn with_own_commit(server: &Server, work: impl Future<Output = Result<()>>) -> Result<()> {
     let hold_the_queue = async {
-        if let Err(error) = server.tracking.heartbeat(server, "DEPOSE").await {
+        if let Err(error) = server.tracking.heartbeat(server, heartbeats::DEPOSE).await {
             tracing::debug!(%error, "the commit that holds the queue has ended");
         }
         std::future::pending::<Infallible>().await

@@ -3,6 +3,7 @@
 use super::{KEEP_ALIVE, patience};
 use crate::agent::Agent;
 use crate::extract::Lead;
+use crate::heartbeats;
 use crate::protocol::chain;
 use crate::protocol::handshake::{self, Claim, Holding, Lookup, Refusal};
 use crate::repair::binlog::Extraction;
@@ -198,7 +199,7 @@ async fn serve_follower(
     let find_whole_at = async {
         if hello.refilling {
             let seqno = lead
-                .insist_on_heartbeat(agent, "REFILL")
+                .insist_on_heartbeat(agent, heartbeats::REFILL)
                 .await
                 .map_err(Trouble::passing)?;
             whole_at.send_replace(seqno);
