@@ -166,19 +166,28 @@ impl Agent {
         generation: Generation,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
+        let superseded = |fence: &Fence| {
+            let sealed = fence.sealed();
+            let why = || format!("generation {generation} is not in force; {sealed} is");
+            fence.admit(generation).is_err().then(why)
+        };
+        self.unless(superseded, work).await
+    }
+
+    /// Runs `work` until `objection` finds something in the fence, and fails with that.
+    pub async fn unless<T>(
+        &self,
+        objection: impl Fn(&Fence) -> Option<String>,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let mut fence = self.store.fence.clone();
-        let superseded = async {
-            let fence = fence
-                .wait_for(|fence| fence.admit(generation).is_err())
-                .await?;
-            Err(Trouble::Lasting(format!(
-                "generation {generation} is not in force; {} is",
-                fence.sealed()
-            )))
+        let refused = async {
+            let fence = fence.wait_for(|fence| objection(fence).is_some()).await?;
+            Err(Trouble::Lasting(objection(&fence).unwrap_or_default()))
         };
         tokio::select! {
             biased;
-            refusal = superseded => refusal,
+            refusal = refused => refusal,
             outcome = work => outcome,
         }
     }

@@ -2,12 +2,13 @@
 
 use crate::agent::Agent;
 use crate::api::Api;
-use crate::protocol::stance::{LogJob, ServerDuty, Stance};
+use crate::protocol::stance::{LogJob, Stance};
 use crate::server::{contents, monitor, preflight, steward};
 use crate::trouble::Result;
-use crate::{apply, disks, errant, escapes, extract, hooks, lease, native, repair, ship};
+use crate::{apply, certificates, disks, errant, escapes, extract, hooks, lease, native};
+use crate::{provision, repair, restore, ship};
 use anyhow::Context;
-use scheelite_config::{Config, Durability};
+use scheelite_config::{Config, Durability, Member};
 use scheelite_metrics::Listener;
 use scheelite_proto::Policy;
 use scheelite_proto::grpc::{self, Addressee, pb};
@@ -46,45 +47,10 @@ pub async fn run(
     tracing::info!(node = %agent.name, address, "the agent has started");
     crate::store::purge::report_earlier(&agent, &member);
 
-    let mut tasks = JoinSet::new();
-    tasks.spawn(carry_log(agent.clone()));
-    tasks.spawn(apply_log(agent.clone()));
+    let mut tasks = spawn_tasks(&agent, &member);
     let scraped = agent.clone();
     let page = scheelite_metrics::router(move || crate::metrics::page(&scraped));
     tasks.spawn(async { Ok(http.serve(page).await) });
-    let certified = agent.clone();
-    tasks.spawn(async move { crate::certificates::watch_own(&certified).await });
-    let measured = agent.clone();
-    tasks.spawn(async move { disks::run(&measured).await });
-    let tidied = agent.clone();
-    tasks.spawn(async move { repair::keep_house(&tidied).await });
-    if agent.server.is_some() {
-        let (watched, kept, searched) = (agent.clone(), agent.clone(), agent.clone());
-        tasks.spawn(async move { errant::run(&searched).await });
-        tasks.spawn(async move {
-            monitor::run(
-                watched.server()?,
-                &watched.store,
-                watched.config.hang_timeout,
-            )
-            .await
-        });
-        tasks.spawn(async move { steward::run(&kept, kept.server()?).await });
-        let (stamped, noted) = (agent.clone(), agent.clone());
-        tasks.spawn(async move { crate::restore::keep_stamp(&stamped, stamped.server()?).await });
-        tasks.spawn(async move { crate::provision::keep_note(&noted, noted.server()?).await });
-        let (marked, secured) = (agent.clone(), agent.clone());
-        tasks.spawn(async move { contents::watch_mark(&marked, marked.server()?).await });
-        tasks.spawn(async move {
-            crate::certificates::watch_servers(&secured, secured.server()?).await
-        });
-        let (counted, leased) = (agent.clone(), agent.clone());
-        tasks.spawn(async move { lease::run(&leased, leased.server()?).await });
-        tasks.spawn(async move { escapes::watch(&counted, counted.server()?).await });
-        let (listed, hooked, programs) = (agent.clone(), agent.clone(), member.hooks.clone());
-        tasks.spawn(async move { hooks::run(&hooked, hooked.server()?, &programs).await });
-        tasks.spawn(async move { preflight::tables::run(listed.server()?).await });
-    }
     let api = Api(agent.clone());
     let routes = (grpc::standard_services(pb::replicator_server::SERVICE_NAME).await?)
         .add_service(pb::restoring_server::RestoringServer::new(api.clone()))
@@ -111,6 +77,38 @@ pub async fn run(
     tasks.shutdown().await;
     extract::checkpoint_exactly(&agent, agent.fence().sealed()).await;
     Ok(())
+}
+
+/// The agent ends with the first of them that does.
+fn spawn_tasks(agent: &Arc<Agent>, member: &Member) -> JoinSet<Result<Infallible>> {
+    let mut tasks = JoinSet::new();
+    // A function cannot yet ask that an async closure's future be Send.
+    macro_rules! spawn {
+        (|$agent:ident| $work:expr) => {{
+            let $agent = agent.clone();
+            tasks.spawn(async move { $work.await });
+        }};
+    }
+    spawn!(|it| carry_log(it));
+    spawn!(|it| apply_log(it));
+    spawn!(|it| certificates::watch_own(&it));
+    spawn!(|it| disks::run(&it));
+    spawn!(|it| repair::keep_house(&it));
+    if agent.server.is_some() {
+        let programs = member.hooks.clone();
+        spawn!(|it| errant::run(&it));
+        spawn!(|it| monitor::run(it.server()?, &it.store, it.config.hang_timeout));
+        spawn!(|it| steward::run(&it, it.server()?));
+        spawn!(|it| restore::keep_stamp(&it, it.server()?));
+        spawn!(|it| provision::keep_note(&it, it.server()?));
+        spawn!(|it| contents::watch_mark(&it, it.server()?));
+        spawn!(|it| certificates::watch_servers(&it, it.server()?));
+        spawn!(|it| lease::run(&it, it.server()?));
+        spawn!(|it| escapes::watch(&it, it.server()?));
+        spawn!(|it| hooks::run(&it, it.server()?, &programs));
+        spawn!(|it| preflight::tables::run(it.server()?));
+    }
+    tasks
 }
 
 async fn carry_log(agent: Arc<Agent>) -> Result<Infallible> {
@@ -142,7 +140,7 @@ async fn apply_log(agent: Arc<Agent>) -> Result<Infallible> {
 /// Under any other policy, or `strict`, its commits wait, for it or for a failover.
 async fn take_leave(agent: &Agent) {
     agent.stopping.send_replace(true);
-    let leads = matches!(agent.stance().server, ServerDuty::Primary { .. });
+    let leads = agent.stance().server.is_primary();
     let maintenance = agent.fence().directive.policy == Policy::Maintenance;
     let releases = leads && maintenance && agent.config.durability == Durability::Quorum;
     let Some(server) = agent.server.as_ref().filter(|_| releases) else {

@@ -5,11 +5,10 @@ mod footprint;
 pub use footprint::Footprint;
 
 use crate::agent::Agent;
-use crate::protocol::stance::ServerDuty;
 use crate::server::{self, binlog_files, dialect::Dialect};
 use crate::store::{Finding, Trail};
 use crate::trouble::{Result, Trouble};
-use mysql_async::{Conn, Row, prelude::Queryable};
+use mysql_async::prelude::Queryable;
 use scheelite_binlog::{Error, FileReader};
 use scheelite_proto::{BinlogFile, BinlogPosition, Errant};
 use std::convert::Infallible;
@@ -20,7 +19,6 @@ use tokio::sync::{Mutex, watch};
 const INTERVAL: Duration = Duration::from_millis(500);
 /// Reading a stretch again after a restart does no harm, so mere progress is seldom saved.
 const SAVE_INTERVAL: Duration = Duration::from_secs(30);
-const FIRST_OFFSET: u64 = 4;
 
 #[derive(Default)]
 pub struct Lookout {
@@ -60,7 +58,7 @@ pub async fn look(agent: &Agent) -> Result<Option<Errant>> {
     let mut saved = agent.lookout.turn.lock().await;
     let is_replica = || {
         let copying = (agent.fence().directive.duty(&agent.name)).and_then(|duty| duty.copying);
-        copying.is_none() && matches!(agent.stance().server, ServerDuty::Replica { .. })
+        copying.is_none() && agent.stance().server.is_replica()
     };
     let readable = is_replica() && server.facts.borrow().online();
     let Some(old) = stored(agent).await? else {
@@ -148,7 +146,8 @@ async fn follow(agent: &Agent, mut trail: Trail) -> Result<Trail> {
             cause,
             Error::MissingFile { .. } | Error::Gap { .. } | Error::BadPosition { .. }
         );
-        let (files, place) = (binlog_names(&mut conn).await?, binlog_dir.clone());
+        let (ends, place) = (server::file_ends(&mut conn).await?, binlog_dir.clone());
+        let files = ends.into_iter().map(|end| end.file).collect();
         let sort = move || own_files(&place, files, local);
         let (files, restored) = tokio::task::spawn_blocking(sort).await?;
         let replaced = restored && !files.contains(&trail.from.file);
@@ -198,17 +197,10 @@ fn search(
     (errant, outcome)
 }
 
-async fn binlog_names(conn: &mut Conn) -> Result<Vec<BinlogFile>> {
-    let rows: Vec<Row> = conn.query("SHOW BINARY LOGS").await?;
-    let name = |row: &Row| row.get_opt::<String, _>(0)?.ok()?.parse().ok();
-    Ok(rows.iter().filter_map(name).collect())
-}
-
 /// Leaves out the files that came with a snapshot of another server, and tells whether there are any.
 fn own_files(dir: &Path, mut files: Vec<BinlogFile>, local: u32) -> (Vec<BinlogFile>, bool) {
     let writer = |file: &BinlogFile| {
-        let (file, offset) = (file.clone(), FIRST_OFFSET);
-        let mut events = FileReader::open(dir, &BinlogPosition { file, offset }).ok()?;
+        let mut events = FileReader::open(dir, &binlog_files::start_of(file)).ok()?;
         Some(events.next()?.ok()?.event.server_id())
     };
     let foreign = (files.iter()).rposition(|file| writer(file).is_some_and(|id| id != local));
@@ -226,9 +218,6 @@ fn resume(cause: &Error, from: &BinlogPosition, files: &[BinlogFile]) -> Option<
         _ if files.first().is_some_and(|first| *first < from.file) => files.last()?,
         _ => files.first()?,
     };
-    let next = BinlogPosition {
-        file: file.clone(),
-        offset: FIRST_OFFSET,
-    };
+    let next = binlog_files::start_of(file);
     (next != *from).then_some(next)
 }

@@ -6,7 +6,6 @@
 use crate::agent::Agent;
 use crate::extract::Lead;
 use crate::heartbeats;
-use crate::protocol::stance::ServerDuty;
 use crate::reign_notes::Note;
 use crate::server::{Admin, Facts, Server, depose};
 use crate::trouble::Result;
@@ -53,11 +52,7 @@ async fn look(agent: &Agent, server: &Server, reign: Generation) -> Result<()> {
         ));
     }
     let lead = Lead::of(agent, reign).await?;
-    lead.during(async {
-        lead.until_committed(lead.heartbeat(agent, heartbeats::SETTLE).await?)
-            .await
-    })
-    .await?;
+    lead.commit_heartbeat(agent, heartbeats::SETTLE).await?;
     settle(agent, server, reign, &facts).await;
     Ok(())
 }
@@ -65,7 +60,7 @@ async fn look(agent: &Agent, server: &Server, reign: Generation) -> Result<()> {
 /// This node's reign, while its commits are promised to wait.
 fn promised_reign(agent: &Agent) -> Option<Generation> {
     let fence = agent.fence();
-    let leads = matches!(agent.stance().server, ServerDuty::Primary { .. });
+    let leads = agent.stance().server.is_primary();
     (leads && fence.directive.grant.is_none() && !fence.is_released()).then(|| fence.sealed())
 }
 
@@ -125,7 +120,7 @@ async fn look_for_signs(agent: &Agent, server: &Server) -> Result<()> {
 
 async fn note_signs(agent: &Agent, facts: &Facts) {
     let (fence, report) = (agent.fence(), &facts.report);
-    let led = fence.directive.duty(&agent.name).and_then(|duty| duty.led);
+    let led = fence.led(&agent.name);
     let Some(reign) = led.filter(|_| report.writable) else {
         return;
     };

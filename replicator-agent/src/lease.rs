@@ -2,7 +2,6 @@
 //! managers keeps confirming its generation, and they wait out the lease before they replace it.
 
 use crate::agent::Agent;
-use crate::protocol::stance::ServerDuty;
 use crate::server::{Server, depose::depose};
 use crate::trouble::{Result, Trouble, within};
 use futures::future::select_ok;
@@ -52,7 +51,7 @@ impl Lease {
 
 fn leased_reign(agent: &Agent) -> Option<Generation> {
     let fence = agent.fence();
-    let leads = matches!(agent.stance().server, ServerDuty::Primary { .. });
+    let leads = agent.stance().server.is_primary();
     (leads && fence.directive.leased).then(|| fence.sealed())
 }
 

@@ -11,17 +11,15 @@ mod set;
 pub mod table;
 
 use crate::agent::Agent;
-use crate::api::Api;
+use crate::api::{Api, Reply};
 use crate::protocol::stance::ServerDuty;
 use crate::trouble::{Result, Trouble};
 use scheelite_proto::grpc::{FromWire, IntoWire, pb};
 use scheelite_proto::{AdjustRequest, Seqno};
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response};
 
 /// As the heartbeat table has it.
 const LONGEST_NAME: usize = 128;
-
-type Reply<T> = Result<Response<T>, Status>;
 
 #[tonic::async_trait]
 impl pb::replicator_server::Replicator for Api {

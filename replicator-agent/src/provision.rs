@@ -16,6 +16,7 @@ pub use installation::keep_note;
 
 use crate::agent::{Agent, Applied};
 use crate::control::rejoin;
+use crate::protocol::fence::Fence;
 use crate::server::{self, depose, dialect, dialect::Dialect};
 use crate::stage::Phase;
 use crate::trouble::{Result, Trouble};
@@ -224,11 +225,8 @@ impl<'a> Job<'a> {
         conn.query_drop(format!("DO RELEASE_LOCK('{lock}')"))
             .await?;
         let target = server::replay::Target::of(&mut conn, false).await?;
-        for row in conn.query(target.prepared_xids()).await? {
-            if let Some(xid) = target.spell_xid(row) {
-                let ended = conn.query_drop(format!("XA ROLLBACK {xid}")).await;
-                dialect::tolerate(ended, &[dialect::UNKNOWN_XID, dialect::XA_WITHOUT_CHANGES])?;
-            }
+        for xid in target.prepared_xids(&mut conn).await? {
+            server::replay::end_prepared(&mut conn, "ROLLBACK", &xid).await?;
         }
         Ok(conn)
     }
@@ -249,8 +247,7 @@ fn ensure_same_account(agent: &Agent, source: &NodeName) -> Result<()> {
 
 /// An operator who asks has been warned. Unasked, nothing is erased that is saved nowhere.
 async fn keep_orphans(agent: &Agent, order: &Order) -> Result<()> {
-    let led = (agent.fence().directive.duty(&agent.name)).and_then(|duty| duty.led);
-    let Some(led) = led else {
+    let Some(led) = agent.fence().led(&agent.name) else {
         return Ok(());
     };
     let why = match rejoin::ensure_orphans_saved(agent, led).await {
@@ -273,22 +270,12 @@ async fn while_ordered<T>(
     (target, operation): (&NodeName, OperationId),
     work: impl Future<Output = Result<T>>,
 ) -> Result<T> {
-    let mut fence = agent.store.fence.clone();
-    let withdrawn = async {
-        let ordered = |fence: &_| is_ordered(fence, target, operation);
-        fence.wait_for(|fence| !ordered(fence)).await?;
-        Err(Trouble::Lasting(format!(
-            "operation {operation} is not copying to {target}"
-        )))
-    };
-    tokio::select! {
-        biased;
-        refusal = withdrawn => refusal,
-        outcome = work => outcome,
-    }
+    let why = || format!("operation {operation} is not copying to {target}");
+    let withdrawn = |fence: &Fence| (!is_ordered(fence, target, operation)).then(why);
+    agent.unless(withdrawn, work).await
 }
 
-fn is_ordered(fence: &crate::protocol::fence::Fence, target: &NodeName, id: OperationId) -> bool {
+fn is_ordered(fence: &Fence, target: &NodeName, id: OperationId) -> bool {
     let copying = fence.directive.duty(target).and_then(|duty| duty.copying);
     copying.is_some_and(|copying| copying.operation == Some(id))
 }

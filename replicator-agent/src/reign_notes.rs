@@ -1,8 +1,8 @@
 //! What the agent notes about its reign outside the database, each in a small file of its own.
 
 use crate::agent::Agent;
+use crate::notebook;
 use crate::trouble::Result;
-use atomic_write_file::AtomicWriteFile;
 use scheelite_proto::Generation;
 use std::io::{ErrorKind, Write};
 
@@ -41,9 +41,7 @@ impl Note {
                 let mut file = file.write(true).create(true).truncate(false).open(path)?;
                 return file.write_all(format!("{text:48}").as_bytes());
             }
-            let mut file = AtomicWriteFile::open(path)?;
-            file.write_all(text.as_bytes())?;
-            file.commit()
+            notebook::replace(&path, text.as_bytes())
         };
         if let Ok(Err(error)) = tokio::task::spawn_blocking(write).await {
             tracing::warn!(%error, note = self.file(), "cannot write a note");

@@ -8,7 +8,7 @@ mod trim;
 pub use retention::run as keep_house;
 
 use crate::agent::Agent;
-use crate::protocol::{chain, stance::ServerDuty};
+use crate::protocol::chain;
 use crate::ship::follower::{self, Goal};
 use crate::stage::{Phase, Stage};
 use crate::trouble::Result;
@@ -39,8 +39,7 @@ async fn describe(agent: &Agent) -> Result<Holding> {
         },
     };
     let next = Link::next_after(applied.as_ref());
-    let applies =
-        agent.server.is_some() && matches!(agent.stance().server, ServerDuty::Replica { .. });
+    let applies = agent.server.is_some() && agent.stance().server.is_replica();
     let in_reach = tip.first <= Some(next) && agent.store.unreadable() < Some(next);
     Ok(Holding {
         first: tip.first,

@@ -100,7 +100,7 @@ pub fn snapshot(agent: &Agent) -> AgentReport {
         backlog_millis: backlog.unwrap_or(0),
         notices: agent.notices.borrow().clone(),
         disk: agent.disks.borrow().worst(agent.config.disk_timeout),
-        released: fence.released.is_some() && matches!(stance.server, ServerDuty::Primary { .. }),
+        released: fence.released.is_some() && stance.server.is_primary(),
         clock: Timestamp::now(),
         shortage: crate::repair::shortage(agent),
         unmatched: agent.unmatched.load(std::sync::atomic::Ordering::Relaxed),

@@ -9,10 +9,9 @@ mod locate;
 mod search;
 
 use crate::agent::Agent;
-use crate::protocol::stance::ServerDuty;
 use crate::server::Server;
 use crate::server::dialect::Dialect;
-use crate::server::tracking::{Origin, Position};
+use crate::server::tracking::{Origin, Position, Tracking};
 use crate::trouble::{Result, Trouble};
 use crate::{apply, check};
 use evidence::Evidence;
@@ -54,11 +53,7 @@ pub async fn settle(
     }
     if tracking.is_trailing(conn).await? {
         let position = find(agent, conn, recorded, origin.as_ref(), at).await?;
-        conn.query_drop("BEGIN").await?;
-        check::forget_marker(conn, tracking).await?;
-        tracking.set_position(conn, position.as_ref()).await?;
-        tracking.set_trailing(conn, false).await?;
-        conn.query_drop("COMMIT").await?;
+        make_exact(conn, tracking, position.as_ref()).await?;
         if cause == Cause::Backup {
             agent.raise(format!(
             "the database of {} was restored from a backup of a primary, which ends at seqno {}",
@@ -74,6 +69,19 @@ pub async fn settle(
         tracking.set_origin(conn, &own).await?;
     }
     Ok(())
+}
+
+/// Turns a primary's trailing position into a replica's, at one stroke.
+pub async fn make_exact(
+    conn: &mut Conn,
+    tracking: &Tracking,
+    position: Option<&Position>,
+) -> Result<()> {
+    conn.query_drop("BEGIN").await?;
+    check::forget_marker(conn, tracking).await?;
+    tracking.set_position(conn, position).await?;
+    tracking.set_trailing(conn, false).await?;
+    Ok(conn.query_drop("COMMIT").await?)
 }
 
 /// Keeps on the primary's database what its backups will need to find their place.
@@ -96,7 +104,7 @@ pub async fn keep_stamp(agent: &Agent, server: &Server) -> Result<Infallible> {
 
 async fn stamp(agent: &Agent, server: &Server) -> Result<()> {
     let (tracking, reign) = (&server.tracking, agent.fence().sealed());
-    let leads = matches!(agent.stance().server, ServerDuty::Primary { .. });
+    let leads = agent.stance().server.is_primary();
     if !leads || server.opened.borrow().is_none() {
         return Ok(());
     }

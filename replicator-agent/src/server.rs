@@ -234,6 +234,18 @@ pub async fn binlog_end(conn: &mut Conn) -> Result<BinlogPosition> {
     })
 }
 
+/// The end of each of the binlog's files, oldest first.
+pub async fn file_ends(conn: &mut Conn) -> Result<Vec<BinlogPosition>> {
+    let rows: Vec<Row> = conn.query("SHOW BINARY LOGS").await?;
+    let end = |row: &Row| {
+        Some(BinlogPosition {
+            file: row.get_opt::<String, _>(0)?.ok()?.parse().ok()?,
+            offset: row.get_opt(1)?.ok()?,
+        })
+    };
+    Ok(rows.iter().filter_map(end).collect())
+}
+
 /// A position at or after every commit that has completed. It holds up no commit, and does not queue
 /// behind those that wait, unless MySQL is changing to a new file.
 pub async fn last_commit(conn: &mut Conn) -> Result<BinlogPosition> {

@@ -33,6 +33,11 @@ pub struct Tip {
 }
 
 impl Tip {
+    /// Unlike `synced`, it is none for an empty log.
+    pub fn last_link(&self) -> Option<Link> {
+        self.last.as_ref().map(|(header, _)| header.link())
+    }
+
     pub fn written_seqno(&self) -> Option<Seqno> {
         self.written.as_ref().map(|link| link.seqno)
     }

@@ -10,7 +10,7 @@ use crate::server::dialect::Dialect;
 use crate::server::replay::Target;
 use crate::server::{self, tracking::Intent};
 use crate::trouble::{Result, Trouble};
-use mysql_async::{Conn, prelude::Queryable};
+use mysql_async::Conn;
 use scheelite_proto::Seqno;
 
 /// If it is not, the note for a new attempt has been made.
@@ -87,7 +87,6 @@ async fn examine(
 }
 
 async fn is_prepared(conn: &mut Conn, target: Target, xid: &str) -> Result<bool> {
-    let rows = conn.query(target.prepared_xids()).await?;
-    let mut prepared = rows.into_iter().filter_map(|row| target.spell_xid(row));
-    Ok(prepared.any(|found| found.eq_ignore_ascii_case(xid)))
+    let prepared = target.prepared_xids(conn).await?;
+    Ok(prepared.iter().any(|found| found.eq_ignore_ascii_case(xid)))
 }

@@ -4,8 +4,9 @@
 //! so the server would differ from them, and hold the transaction's locks for ever.
 
 use crate::agent::Agent;
-use crate::server::dialect::{self, Dialect};
-use crate::server::{binlog_files, replay::Target};
+use crate::server::binlog_files;
+use crate::server::dialect::Dialect;
+use crate::server::replay::{self, Target};
 use crate::trouble::{Result, Trouble};
 use mysql_async::{Conn, prelude::Queryable};
 use scheelite_binlog::{Event, EventKind, XaVerb};
@@ -41,8 +42,7 @@ pub async fn redo(agent: &Agent, conn: &mut Conn, reign_start: &BinlogPosition) 
         return Ok(());
     }
     let target = Target::of(conn, false).await?;
-    let rows = conn.query(target.prepared_xids()).await?;
-    let prepared = rows.into_iter().filter_map(|row| target.spell_xid(row));
+    let prepared = target.prepared_xids(conn).await?.into_iter();
     let mut outcomes: BTreeMap<_, _> = prepared.map(|xid| (xid, None)).collect();
     if outcomes.is_empty() {
         return Ok(());
@@ -67,8 +67,7 @@ pub async fn redo(agent: &Agent, conn: &mut Conn, reign_start: &BinlogPosition) 
                 verb,
                 "ending an XA transaction as the binlog says it ended"
             );
-            let ended = conn.query_drop(format!("XA {verb} {xid}")).await;
-            dialect::tolerate(ended, &[dialect::UNKNOWN_XID, dialect::XA_WITHOUT_CHANGES])?;
+            replay::end_prepared(conn, verb, &xid).await?;
         }
     }
     Ok(())

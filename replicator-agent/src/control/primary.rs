@@ -168,11 +168,7 @@ pub async fn end_release(agent: &Agent, generation: Generation) -> Result<()> {
 
 async fn commit_heartbeat(agent: &Agent, generation: Generation, name: &str) -> Result<()> {
     let lead = lead(agent, generation).await?;
-    lead.during(async {
-        lead.until_committed(lead.heartbeat(agent, name).await?)
-            .await
-    })
-    .await
+    lead.commit_heartbeat(agent, name).await
 }
 
 async fn lead(agent: &Agent, generation: Generation) -> Result<std::sync::Arc<Lead>> {

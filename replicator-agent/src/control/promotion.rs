@@ -42,7 +42,7 @@ pub async fn seal(
                 Some(_) => scheelite_proto::Standing::Unadmitted,
                 None => tip.standing,
             },
-            last: tip.last.map(|(last, _)| last.link()),
+            last: tip.last_link(),
             drained,
         };
         *answered = Some((generation, answer.clone()));
@@ -159,18 +159,8 @@ async fn between_reigns<T>(
     generation: Generation,
     work: impl Future<Output = Result<T>>,
 ) -> Result<T> {
-    let mut fence = agent.store.fence.clone();
-    let started = async {
-        fence
-            .wait_for(|fence| fence.directive.reign().is_some())
-            .await?;
-        Err(Trouble::Lasting(format!(
-            "generation {generation} already has its primary"
-        )))
-    };
-    tokio::select! {
-        biased;
-        refusal = started => refusal,
-        outcome = work => outcome,
-    }
+    let why = || format!("generation {generation} already has its primary");
+    agent
+        .unless(|fence| fence.directive.reign().map(|_| why()), work)
+        .await
 }

@@ -9,7 +9,7 @@ use crate::server::tracking::{Ahead, Position};
 use crate::server::{binlog_end, dialect::Dialect};
 use crate::stage::Phase;
 use crate::trouble::{Result, Trouble};
-use crate::{apply, check, errant, escapes, restore};
+use crate::{apply, errant, escapes, restore};
 use mysql_async::{Conn, prelude::Queryable};
 use scheelite_proto::{BinlogPosition, Generation, Link, RejoinAnswer, Seqno};
 use tokio::task::block_in_place;
@@ -28,7 +28,7 @@ pub async fn place(
     unprotected: bool,
     at: Option<&BinlogPosition>,
 ) -> Result<RejoinAnswer> {
-    if (agent.fence().directive.duty(&agent.name)).is_some_and(|duty| duty.led.is_some()) {
+    if agent.fence().led(&agent.name).is_some() {
         return join(agent, unprotected, at).await;
     }
     let server = agent.server()?;
@@ -56,7 +56,7 @@ async fn join(
 ) -> Result<RejoinAnswer> {
     let released = agent.fence().released.is_some();
     let answer = become_replica(agent, unprotected || released, at).await?;
-    if answer.obstacle.is_none() && !matches!(agent.stance().server, ServerDuty::Primary { .. }) {
+    if answer.obstacle.is_none() && !agent.stance().server.is_primary() {
         leave_torn_binlog(agent).await?;
         agent.store.run(|vault| vault.set_released(None)).await?;
     }
@@ -98,7 +98,7 @@ async fn become_replica(
     let mut conn = server.position_session().await?;
     let fence = agent.fence();
     let history = &fence.directive.history;
-    let Some(led) = fence.directive.duty(&agent.name).and_then(|duty| duty.led) else {
+    let Some(led) = fence.led(&agent.name) else {
         return Ok(RejoinAnswer::default());
     };
     let (Some(limit), ServerDuty::Deposed) = (history.limit(led), agent.stance().server) else {
@@ -147,43 +147,14 @@ async fn become_replica(
         if let Some(start) = start.filter(|_| trailing) {
             super::lost_outcomes::redo(agent, &mut conn, start).await?;
         }
-        let found = match save_orphans(agent, led).await {
-            Ok(found) => found,
-            Err(cause) => {
-                return refuse(format!(
-                    "its binlog cannot be searched for orphans ({cause})"
-                ));
-            }
-        };
-        if found.count > 0 {
-            match undo(
-                agent,
-                &mut conn,
-                &found,
-                (led, position.as_ref()),
-                unprotected,
-            )
-            .await
-            {
-                Err(Trouble::Lasting(why)) => {
-                    return refuse(format!(
-                        "it holds {} orphaned transaction(s) that cannot be undone: {why}; \
-                     `datasource {} orphans` lists them",
-                        found.count, agent.name
-                    ));
-                }
-                outcome => outcome?,
-            }
-            undone = Some(found.count);
+        match remove_orphans(agent, &mut conn, (led, position.as_ref()), unprotected).await? {
+            Ok(count) => undone = Some(count),
+            Err(why) => return refuse(why),
         }
     }
     // Otherwise the position is exact: it never took writes, or this is a second try.
     if trailing {
-        conn.query_drop("BEGIN").await?;
-        check::forget_marker(&mut conn, &server.tracking).await?;
-        (server.tracking.set_position(&mut conn, position.as_ref())).await?;
-        server.tracking.set_trailing(&mut conn, false).await?;
-        conn.query_drop("COMMIT").await?;
+        restore::make_exact(&mut conn, &server.tracking, position.as_ref()).await?;
     } else if !in_history {
         return refuse(STRAY.into());
     }
@@ -191,6 +162,31 @@ async fn become_replica(
         obstacle: None,
         undone: undone.filter(|count| *count > 0),
     })
+}
+
+/// Saves and undoes them. Gives how many there were, or why they stay.
+async fn remove_orphans(
+    agent: &Agent,
+    conn: &mut Conn,
+    (led, end): (Generation, Option<&Position>),
+    unprotected: bool,
+) -> Result<Result<u64, String>> {
+    let found = match save_orphans(agent, led).await {
+        Ok(found) if found.count == 0 => return Ok(Ok(0)),
+        Ok(found) => found,
+        Err(cause) => {
+            let why = format!("its binlog cannot be searched for orphans ({cause})");
+            return Ok(Err(why));
+        }
+    };
+    match undo(agent, conn, &found, (led, end), unprotected).await {
+        Err(Trouble::Lasting(why)) => Ok(Err(format!(
+            "it holds {} orphaned transaction(s) that cannot be undone: {why}; \
+             `datasource {} orphans` lists them",
+            found.count, agent.name
+        ))),
+        outcome => outcome.map(|()| Ok(found.count)),
+    }
 }
 
 /// Whether the database is another than the one that took the writes of `led`.

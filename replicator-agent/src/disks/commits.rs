@@ -7,7 +7,7 @@
 use super::{INTERVAL, note};
 use crate::agent::Agent;
 use crate::heartbeats;
-use crate::protocol::stance::{ServerDuty, Stance};
+use crate::protocol::stance::Stance;
 use crate::server::{Server, dialect};
 use crate::trouble::{Result, within};
 use mysql_async::{Conn, Row, prelude::Queryable};
@@ -44,7 +44,7 @@ pub async fn watch(agent: &Agent) -> Result<Infallible> {
 }
 
 fn leads(stance: &Stance) -> bool {
-    matches!(stance.server, ServerDuty::Primary { .. })
+    stance.server.is_primary()
 }
 
 /// It keeps its two connections, because stuck clients soon take all the others.

@@ -1,12 +1,10 @@
 //! Where transactions end in the server's binlog files. These functions block.
 
-use crate::server::binlog_files::each_piece;
+use crate::server::binlog_files::{self, each_piece};
 use crate::trouble::{Result, Trouble};
 use scheelite_binlog::{Error, Located, Place};
 use scheelite_proto::{BinlogPosition, EventId, Timestamp};
 use std::path::Path;
-
-const FIRST_EVENT: u64 = 4;
 
 /// Why a walk ended before the files did.
 enum Ended {
@@ -47,10 +45,7 @@ fn walk(
 
 /// The transaction that ends at `position`, or with only the file's own bookkeeping after it.
 pub fn transaction_at(dir: &Path, position: &BinlogPosition) -> Result<(EventId, Timestamp)> {
-    let start = BinlogPosition {
-        file: position.file.clone(),
-        offset: FIRST_EVENT,
-    };
+    let start = binlog_files::start_of(&position.file);
     let mut last = None;
     let ended = walk(dir, &start, position, |piece, thread| {
         let (position, time) = (piece.end.clone(), piece.event.timestamp());

@@ -164,6 +164,15 @@ impl Lead {
         self.until_extracted(agent, position).await
     }
 
+    /// Writes a heartbeat, and waits until it is committed or extraction ends.
+    pub async fn commit_heartbeat(&self, agent: &Agent, name: &str) -> Result<()> {
+        let commit = async {
+            self.until_committed(self.heartbeat(agent, name).await?)
+                .await
+        };
+        self.during(commit).await
+    }
+
     pub async fn insist_on_heartbeat(&self, agent: &Agent, name: &str) -> Result<Option<Seqno>> {
         loop {
             match self.heartbeat(agent, name).await {

@@ -88,8 +88,7 @@ pub fn misnumbered(agent: &Agent) -> Option<String> {
 }
 
 fn last_record(agent: &Agent) -> Option<Link> {
-    let tip = agent.store.tip.borrow();
-    tip.last.as_ref().map(|(header, _)| header.link())
+    agent.store.tip.borrow().last_link()
 }
 
 fn stored_flaw(agent: &Agent) -> Option<Flaw> {

@@ -8,7 +8,6 @@ use crate::trouble::{Result, Trouble};
 use scheelite_proto::{BinlogPosition, Generation};
 use scheelite_thl::Record;
 
-const FIRST_EVENT: u64 = 4;
 /// Reading a larger transaction again would keep commits waiting for too long.
 const MOST_FRAGMENTS: u64 = 64;
 
@@ -70,10 +69,7 @@ impl<'a> Resumption<'a> {
             last.header().clone(),
         );
         let end = header.event_id.position;
-        let file_start = BinlogPosition {
-            file: end.file.clone(),
-            offset: FIRST_EVENT,
-        };
+        let file_start = binlog_files::start_of(&end.file);
         let (from, place) = (header.continues_from.max(file_start), end.clone());
         let compare = move || binlog_files::still_holds(&dir, &from, &place, &last.payload());
         if tokio::task::spawn_blocking(compare).await? == Some(false) {

@@ -3,7 +3,7 @@
 
 use super::journal::{Inverse, Journal, close_journal};
 use super::survey::survey;
-use super::{channels, events, settings, tables_in, tungsten};
+use super::{channels, events, release, settings, tables_in, tungsten};
 use crate::agent::{Agent, Applied};
 use crate::server::Admin;
 use crate::server::dialect::Dialect;
@@ -180,7 +180,7 @@ async fn make_room_for_tracking(
         journal.change(agent, conn, renames).await?;
     }
     let inverse = if !tracking.exists(conn).await? {
-        Inverse::Sql(format!("DROP DATABASE IF EXISTS {schema}"))
+        Inverse::Sql(release::drop_statement(&schema))
     } else if tungsten::is_ours(&found) {
         // What a release left behind. Its position was void already.
         Inverse::Sql(format!(

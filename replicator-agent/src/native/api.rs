@@ -3,16 +3,14 @@
 use super::locate::{Bookkeeping, locate};
 use super::survey::survey;
 use super::{adoption, release, strays};
-use crate::api::Api;
+use crate::api::{Api, Reply};
 use crate::trouble::{Result, Trouble};
 use scheelite_proto::grpc::pb::Empty;
 use scheelite_proto::grpc::pb::adopt::{
     Attachment, Attempt, Conversion, Marks, Placement, Released, Standstill, StrayRequest, Strays,
     Survey, Translation, Trial, native_server::Native,
 };
-use tonic::{Request, Response, Status};
-
-type Reply<T> = Result<Response<T>, Status>;
+use tonic::{Request, Response};
 
 fn reply<T>(outcome: Result<T>) -> Reply<T> {
     Ok(Response::new(outcome?))

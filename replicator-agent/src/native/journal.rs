@@ -3,14 +3,14 @@
 
 use super::tables_in;
 use crate::agent::Agent;
+use crate::notebook;
 use crate::server::dialect::{self, Dialect};
 use crate::server::quoting::quoted;
 use crate::trouble::{Result, Trouble};
-use atomic_write_file::AtomicWriteFile;
 use mysql_async::{Conn, prelude::Queryable};
 use scheelite_proto::Generation;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 const FILE: &str = "adoption.json";
@@ -136,13 +136,6 @@ pub async fn load<T: DeserializeOwned + Send + 'static>(
 pub async fn store(agent: &Agent, file: &str, value: &impl Serialize) -> Result<()> {
     let text = serde_json::to_vec(value).map_err(Trouble::lasting)?;
     let path = path(agent, file);
-    let write = move |_: &mut _| {
-        let written = AtomicWriteFile::open(&path).and_then(|mut file| {
-            file.write_all(&text)?;
-            file.commit()
-        });
-        written
-            .map_err(|error| Trouble::Lasting(format!("cannot write {}: {error}", path.display())))
-    };
+    let write = move |_: &mut _| notebook::store(&path, &text);
     agent.store.run(write).await
 }

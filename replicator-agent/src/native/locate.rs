@@ -2,7 +2,7 @@
 
 use super::trace::{self, Trace, Transaction};
 use super::{release, value};
-use crate::server::dialect::{self, Dialect};
+use crate::server::dialect::Dialect;
 use crate::server::gtids::Gtids;
 use crate::server::quoting::literal;
 use crate::server::{self, Server, binlog_files, monitor};
@@ -14,7 +14,6 @@ use scheelite_proto::{BinlogPosition, EventId, Timestamp};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub const FIRST_OFFSET: u64 = 4;
 const WAY_OUT: &str = "copy its data afresh, or leave it out and provision it later";
 
 /// Whether what changes only the tracking schema counts as held.
@@ -30,7 +29,7 @@ pub async fn locate(
     bookkeeping: Bookkeeping,
 ) -> Result<Placement> {
     let mut conn = server.connect().await?;
-    let (files, mut traces) = (file_ends(&mut conn).await?, BTreeMap::new());
+    let (files, mut traces) = (server::file_ends(&mut conn).await?, BTreeMap::new());
     for (name, mark) in marks {
         let trace = begin(&mut conn, &files, mark).await;
         traces.insert(name.clone(), trace.map_err(|why| why.during(name))?);
@@ -83,10 +82,7 @@ async fn begin(conn: &mut Conn, files: &[BinlogPosition], mark: Mark) -> Result<
 async fn begin_by_gtid(conn: &mut Conn, files: &[BinlogPosition], held: Gtids) -> Result<Trace> {
     let dialect = Dialect::of(conn);
     for end in files.iter().rev() {
-        let start = BinlogPosition {
-            file: end.file.clone(),
-            offset: FIRST_OFFSET,
-        };
+        let start = binlog_files::start_of(&end.file);
         let before = match dialect {
             Dialect::MariaDb => gtid_position(conn, &start).await?,
             Dialect::MySql => previous_gtids(conn, &start).await?,
@@ -119,26 +115,10 @@ async fn previous_gtids(conn: &mut Conn, start: &BinlogPosition) -> Result<Strin
     found.ok_or_else(|| Trouble::Lasting(format!("{file} does not begin with a list of GTIDs")))
 }
 
-/// Oldest first.
-pub async fn file_ends(conn: &mut Conn) -> Result<Vec<BinlogPosition>> {
-    let rows: Vec<Row> = conn.query("SHOW BINARY LOGS").await?;
-    let end = |row: &Row| {
-        Some(BinlogPosition {
-            file: row.get_opt::<String, _>(0)?.ok()?.parse().ok()?,
-            offset: row.get_opt(1)?.ok()?,
-        })
-    };
-    Ok(rows.iter().filter_map(end).collect())
-}
-
 /// The monitor does not learn it from a server that it cannot use yet.
 pub async fn binlog_dir(conn: &mut Conn) -> Result<PathBuf> {
-    let paths: Option<(Option<String>, Option<String>, String, String)> =
-        conn.query_first(dialect::FILES).await?;
-    let Some((Some(basename), _, pid_file, data_dir)) = paths else {
-        return Err(Trouble::lasting("log_bin is OFF; it must be ON"));
-    };
-    Ok(monitor::server_files(&basename, &pid_file, &data_dir).binlog_dir)
+    let dir = monitor::binlog_dir(conn).await?;
+    dir.ok_or_else(|| Trouble::lasting("log_bin is OFF; it must be ON"))
 }
 
 fn each_transaction(

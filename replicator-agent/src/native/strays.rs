@@ -1,7 +1,6 @@
 //! Errant transactions on a replica that is not in the service yet.
 
-use super::locate::{self, FIRST_OFFSET};
-use super::{journal, value};
+use super::{journal, locate, value};
 use crate::agent::Agent;
 use crate::errant::Footprint;
 use crate::server::dialect::Dialect;
@@ -35,13 +34,10 @@ pub async fn find(agent: &Agent, request: StrayRequest) -> Result<Option<String>
         return Ok(None);
     }
 
-    let files = locate::file_ends(&mut conn).await?;
+    let files = server::file_ends(&mut conn).await?;
     let kept = |at: &BinlogPosition| (files.iter()).any(|end| end.file == at.file && at <= end);
     let released_at = journal::load(agent, RELEASED_AT).await?.filter(kept);
-    let oldest = files.first().map(|end| BinlogPosition {
-        file: end.file.clone(),
-        offset: FIRST_OFFSET,
-    });
+    let oldest = files.first().map(|end| binlog_files::start_of(&end.file));
     let Some(from) = released_at.clone().or(oldest) else {
         return Ok(None);
     };

@@ -4,12 +4,11 @@ use super::{locate, table};
 use crate::agent::Agent;
 use crate::extract::numbering;
 use crate::meters::Station;
-use crate::protocol::stance::ServerDuty;
 use crate::report;
 use crate::server::{Server, tracking::Position};
 use crate::stage::Phase;
 use crate::trouble::{Result, within};
-use scheelite_proto::{Bookmark, EventId, Inspection, Seqno};
+use scheelite_proto::{Inspection, Seqno};
 use std::time::Duration;
 
 /// A server that hangs must not take the status with it.
@@ -17,29 +16,14 @@ const QUERY_LIMIT: Duration = Duration::from_secs(2);
 
 pub async fn inspect(agent: &Agent) -> Inspection {
     let (fence, duty) = (agent.fence(), agent.stance().server);
-    let (report, leads) = (
-        report::snapshot(agent),
-        matches!(duty, ServerDuty::Primary { .. }),
-    );
+    let (report, leads) = (report::snapshot(agent), duty.is_primary());
     let logged = (agent.store.tip.borrow().last.as_ref()).map(|(header, _)| header.into());
     let found = match &agent.server {
         None => Some((logged, None)),
         Some(_) if leads && logged.is_some() => Some((logged, None)),
         Some(server) => (within(QUERY_LIMIT, "reading the position", recorded(server)).await).ok(),
     };
-    let remembered = || {
-        let link = report.applied.clone()?;
-        Some(Bookmark {
-            seqno: link.seqno,
-            epoch: fence.directive.history.reign(link.generation)?.epoch,
-            source: link.source,
-            event_id: EventId {
-                position: link.position,
-                thread: None,
-            },
-            commit_time: None,
-        })
-    };
+    let remembered = || table::bookmark_of_link(report.applied.clone()?, &fence.directive.history);
     let (position, ahead) = match found {
         Some((position, ahead)) => (position.map(table::bookmark), ahead),
         None => (remembered(), None),

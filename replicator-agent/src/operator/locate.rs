@@ -7,7 +7,7 @@ use crate::protocol::chain;
 use crate::trouble::{Result, Trouble, within};
 use scheelite_proto::grpc::pb::{self, replicator_client::ReplicatorClient};
 use scheelite_proto::grpc::{FromWire, IntoWire};
-use scheelite_proto::{Bookmark, EventId, Link, NodeName, Seqno};
+use scheelite_proto::{Bookmark, NodeName, Seqno};
 use std::time::Duration;
 
 const READ_BYTES: usize = 1 << 20;
@@ -24,18 +24,7 @@ pub struct Finding {
 pub async fn in_own_log(agent: &Agent, seqno: Seqno) -> Result<Option<Bookmark>> {
     let (tip, fence) = (agent.store.tip.borrow().clone(), agent.fence());
     let history = &fence.directive.history;
-    let named = |link: Link| {
-        Some(Bookmark {
-            seqno: link.seqno,
-            epoch: history.reign(link.generation)?.epoch,
-            source: link.source,
-            event_id: EventId {
-                position: link.position,
-                thread: None,
-            },
-            commit_time: None,
-        })
-    };
+    let named = |link| table::bookmark_of_link(link, history);
     let within_reach = |first: &Seqno| *first <= seqno.next() && Some(seqno) <= tip.synced_seqno();
     let Some(first) = tip.first.filter(within_reach) else {
         return Ok(None);

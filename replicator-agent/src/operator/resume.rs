@@ -12,7 +12,7 @@ const NO_FORCE: &str = "-force accepts a new numbering only for an empty log";
 const NOTHING_TO_FORCE: &str = "the position is sound, so -force has nothing to override";
 
 pub async fn plan(agent: &Agent, reign: &Reign, how: &Resumption) -> Result<Plan> {
-    let last = (agent.store.tip.borrow().last.as_ref()).map(|(header, _)| header.link());
+    let last = agent.store.tip.borrow().last_link();
     match last {
         Some(last) => after_records(agent, reign, how, last).await,
         None => with_empty_log(agent, reign, how).await,

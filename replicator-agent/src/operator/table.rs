@@ -4,7 +4,7 @@ use crate::server::tracking::{Ahead, POSITION_TABLE, Position};
 use crate::server::{Server, dialect};
 use crate::trouble::{Result, Trouble};
 use mysql_async::{Conn, Row, prelude::FromValue, prelude::Queryable};
-use scheelite_proto::{Bookmark, Timestamp};
+use scheelite_proto::{Bookmark, EventId, History, Link, Timestamp};
 use serde::Serialize;
 
 /// The earliest that a TIMESTAMP column holds.
@@ -130,6 +130,20 @@ pub fn bookmark(position: Position) -> Bookmark {
         event_id: position.event_id,
         commit_time: Some(position.commit_time).filter(|time| *time != UNKNOWN_TIME),
     }
+}
+
+/// With no thread and no time, which a link does not have.
+pub fn bookmark_of_link(link: Link, history: &History) -> Option<Bookmark> {
+    Some(Bookmark {
+        seqno: link.seqno,
+        epoch: history.reign(link.generation)?.epoch,
+        source: link.source,
+        event_id: EventId {
+            position: link.position,
+            thread: None,
+        },
+        commit_time: None,
+    })
 }
 
 pub fn position(bookmark: Bookmark) -> Position {

@@ -89,6 +89,11 @@ impl Fence {
             .filter(|admission| admission.agent == self.agent)
     }
 
+    /// The reign that `node` has led and not rejoined after.
+    pub fn led(&self, node: &NodeName) -> Option<Generation> {
+        self.directive.duty(node)?.led
+    }
+
     pub fn standing(&self, node: &NodeName, lost_records: bool) -> Standing {
         match self.admission(node) {
             None => Standing::Unadmitted,

@@ -34,6 +34,16 @@ pub enum ServerDuty {
     Replica { keep_read_only: bool },
 }
 
+impl ServerDuty {
+    pub fn is_primary(self) -> bool {
+        matches!(self, Self::Primary { .. })
+    }
+
+    pub fn is_replica(self) -> bool {
+        matches!(self, Self::Replica { .. })
+    }
+}
+
 pub fn stance(fence: &Fence, node: &NodeName) -> Stance {
     let directive = &fence.directive;
     let Some(duty) = directive.duty(node) else {
@@ -65,7 +75,7 @@ pub fn stance(fence: &Fence, node: &NodeName) -> Stance {
     };
     Stance {
         log: job.filter(|_| working),
-        applies: working && duty.copying.is_none() && matches!(server, ServerDuty::Replica { .. }),
+        applies: working && duty.copying.is_none() && server.is_replica(),
         server,
         online: duty.replicator_online,
         restarts: duty.restarts,

@@ -2,14 +2,13 @@
 //! most needs a new copy is one that does not start.
 
 use crate::agent::Agent;
+use crate::notebook;
 use crate::server::{Server, dialect::Dialect};
 use crate::trouble::{Result, Trouble};
-use atomic_write_file::AtomicWriteFile;
 use mysql_async::{Conn, prelude::Queryable};
 use scheelite_proto::Method;
 use serde::{Deserialize, Serialize};
 use std::convert::Infallible;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 const NOTE: &str = "server.json";
@@ -99,9 +98,7 @@ impl Installation {
         if std::fs::read(&path).is_ok_and(|known| known == text) {
             return Ok(());
         }
-        let mut file = AtomicWriteFile::open(path)?;
-        file.write_all(&text)?;
-        file.commit()
+        notebook::replace(&path, &text)
     }
 }
 

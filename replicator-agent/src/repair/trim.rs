@@ -2,16 +2,12 @@
 
 use super::retention::{self, removable};
 use crate::agent::Agent;
-use crate::protocol::stance::ServerDuty;
-use crate::server::{Server, quoting::literal};
+use crate::server::{Server, binlog_files, file_ends, quoting::literal};
 use crate::store::Vault;
 use crate::trouble::{Result, Trouble};
-use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, Row};
-use scheelite_proto::{BinlogFile, BinlogPosition, BinlogTerms, Seqno, Trimmed};
+use mysql_async::{Conn, prelude::Queryable};
+use scheelite_proto::{BinlogPosition, BinlogTerms, Seqno, Trimmed};
 use std::time::SystemTime;
-
-const FIRST_EVENT: u64 = 4;
 
 pub async fn log(agent: &Agent, keep_from: Seqno, dry_run: bool) -> Result<Trimmed> {
     retention::notice_deletions(agent).await?;
@@ -39,23 +35,23 @@ pub async fn binlog(
     dry_run: bool,
 ) -> Result<Trimmed> {
     let mut conn = agent.server()?.connect().await?;
-    let before = binlog_files(&mut conn).await?;
+    let before = file_ends(&mut conn).await?;
     let own = own_needs(agent, &mut conn).await?;
     let needed = keep_from.into_iter().chain(own).map(|at| at.file);
-    let newest = before.last().map(|(file, _)| file.clone());
+    let newest = before.last().map(|end| end.file.clone());
     let keep = needed.chain(newest).min();
-    let mut count = before.partition_point(|(file, _)| Some(file) < keep.as_ref());
-    if let Some((first_kept, _)) = before.get(count).filter(|_| count > 0 && !dry_run) {
-        let name = literal(&first_kept.to_string());
+    let mut count = before.partition_point(|end| Some(&end.file) < keep.as_ref());
+    if let Some(first_kept) = before.get(count).filter(|_| count > 0 && !dry_run) {
+        let name = literal(&first_kept.file.to_string());
         conn.query_drop(format!("PURGE BINARY LOGS TO {name}"))
             .await?;
         // The server keeps, with no error, a file that is being read or that its recovery would need.
-        let left = binlog_files(&mut conn).await?;
-        count = before.partition_point(|file| Some(file) < left.first());
+        let left = file_ends(&mut conn).await?;
+        count = before.partition_point(|end| Some(end) < left.first());
     }
     Ok(Trimmed {
         files: count as u64,
-        bytes: before.iter().take(count).map(|(_, bytes)| bytes).sum(),
+        bytes: before.iter().take(count).map(|end| end.offset).sum(),
         held: before.len().saturating_sub(count + 1) as u64,
     })
 }
@@ -63,7 +59,7 @@ pub async fn binlog(
 /// A replica reads its own binlog for errant writes, and for what became of a statement that a crash
 /// interrupted.
 async fn own_needs(agent: &Agent, conn: &mut Conn) -> Result<Vec<BinlogPosition>> {
-    if !matches!(agent.stance().server, ServerDuty::Replica { .. }) {
+    if !agent.stance().server.is_replica() {
         return Ok(Vec::new());
     }
     let tracking = &agent.server()?.tracking;
@@ -78,21 +74,10 @@ pub async fn binlog_terms(server: &Server) -> Result<BinlogTerms> {
     let mut conn = server.connect().await?;
     let expiry = conn.query_first("SELECT @@binlog_expire_logs_seconds");
     let expiry_seconds = expiry.await?.filter(|seconds| *seconds > 0);
-    let oldest = binlog_files(&mut conn).await?.into_iter().next();
-    let (file, _) = oldest.ok_or_else(|| Trouble::lasting("the server lists no binlog file"))?;
-    let offset = FIRST_EVENT;
+    let oldest = file_ends(&mut conn).await?.into_iter().next();
+    let oldest = oldest.ok_or_else(|| Trouble::lasting("the server lists no binlog file"))?;
     Ok(BinlogTerms {
         expiry_seconds,
-        oldest: BinlogPosition { file, offset },
+        oldest: binlog_files::start_of(&oldest.file),
     })
-}
-
-/// With their sizes, oldest first.
-async fn binlog_files(conn: &mut Conn) -> Result<Vec<(BinlogFile, u64)>> {
-    let rows: Vec<Row> = conn.query("SHOW BINARY LOGS").await?;
-    let file = |row: &Row| {
-        let name = row.get_opt::<String, _>(0)?.ok()?.parse().ok()?;
-        Some((name, row.get_opt(1)?.ok()?))
-    };
-    Ok(rows.iter().filter_map(file).collect())
 }

@@ -112,7 +112,7 @@ fn backup_notes(dir: &Path) -> Vec<PathBuf> {
 
 /// Of the backup that a tool has put into `dir`.
 pub fn noted_coordinates(dir: &Path) -> Result<BinlogPosition> {
-    let note = backup_notes(dir).first().map(fs_err::read).transpose()?;
+    let note = block_in_place(|| backup_notes(dir).first().map(fs_err::read).transpose())?;
     note.and_then(|note| parse_note(&note)).ok_or_else(|| {
         let dir = dir.display();
         Trouble::Lasting(format!("the backup tool's note in {dir} has no binlog_pos"))

@@ -5,8 +5,17 @@
 
 use crate::trouble::Result;
 use scheelite_binlog::{Assembler, Error, Event, FileReader, Located, Place};
-use scheelite_proto::BinlogPosition;
+use scheelite_proto::{BinlogFile, BinlogPosition};
 use std::path::{Path, PathBuf};
+
+/// Where a file's first event begins.
+pub fn start_of(file: &BinlogFile) -> BinlogPosition {
+    const FIRST_OFFSET: u64 = 4;
+    BinlogPosition {
+        file: file.clone(),
+        offset: FIRST_OFFSET,
+    }
+}
 
 /// Folds each whole transaction after `from` into a `T`, and hands that to `whole`. A long event
 /// is folded once, abridged.

@@ -1,7 +1,7 @@
 //! What makes a server unfit for the service, each with its fix. Nothing is changed.
 
 use super::dialect::{self, Dialect, mariadb, mysql};
-use super::monitor::{read_settings, server_files};
+use super::monitor::{binlog_dir, read_settings};
 use super::{Server, binlog_status, preflight};
 use crate::certificates;
 use crate::trouble::{Result, within};
@@ -135,12 +135,8 @@ async fn settings(server: &Server, conn: &mut Conn, flaws: &mut Vec<Flaw>) -> Re
             flaws.extend(filters.iter().map(|it| flaw(it, fix)));
         }
     }
-    let paths: Option<(Option<String>, Option<String>, String, String)> =
-        conn.query_first(dialect::FILES).await?;
-    if let Some((Some(basename), _, pid_file, data_dir)) = paths
-        && let Err(error) = block_in_place(|| {
-            fs_err::read_dir(server_files(&basename, &pid_file, &data_dir).binlog_dir)
-        })
+    if let Some(dir) = binlog_dir(conn).await?
+        && let Err(error) = block_in_place(|| fs_err::read_dir(dir))
     {
         let fix = "run the agent, and this check, as the server's user and on its host";
         flaws.push(flaw(format!("the binlog cannot be read: {error}"), fix));

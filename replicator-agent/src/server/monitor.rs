@@ -1,5 +1,7 @@
 //! Probes the server over a kept connection: regularly, and at once when anything hints at trouble.
 
+mod vetting;
+
 use super::dialect::{self, Dialect, mariadb, mysql};
 use super::preflight::{self, Settings};
 use super::silence::{Probe, Silence};
@@ -21,6 +23,9 @@ const INTERVAL: Duration = Duration::from_millis(250);
 const TRIES: usize = 4;
 /// The server takes a moment to notice that an earlier dump of ours has gone.
 const OTHER_REPLICA_GRACE: Duration = Duration::from_secs(10);
+
+/// The answer to [`dialect::FILES`].
+type Paths = (Option<String>, Option<String>, String, String);
 
 struct Contact {
     conn: Conn,
@@ -72,7 +77,7 @@ pub async fn run(server: &Server, store: &Store, hang_timeout: Duration) -> Resu
             false => Ok(None),
         };
         if !vetted && matches!(in_use, Ok(None) | Err(Trouble::Lasting(_))) {
-            vetted = vet(server, &outcome).await?;
+            vetted = vetting::vet(server, &outcome).await?;
         }
         let mut facts = match outcome {
             Ok((facts, _)) => facts,
@@ -193,8 +198,7 @@ async fn make_contact(mut conn: Conn, server: &Server, store: &Store) -> Result<
     }
     check_semi_sync(&mut conn).await?;
     let (mut fixed_findings, mut binlog_index, mut binlog_dir) = (Vec::new(), None, None);
-    let paths: Option<(Option<String>, Option<String>, String, String)> =
-        conn.query_first(dialect::FILES).await?;
+    let paths: Option<Paths> = conn.query_first(dialect::FILES).await?;
     if let Some((Some(basename), Some(index), pid_file, data_dir)) = paths {
         if Dialect::of(&conn) == Dialect::MySql {
             binlog_index = Some(Path::new(&data_dir).join(index));
@@ -247,7 +251,7 @@ async fn check_semi_sync(conn: &mut Conn) -> Result<(), Setback> {
     Ok(())
 }
 
-pub fn server_files(basename: &str, pid_file: &str, data_dir: &str) -> ServerFiles {
+fn server_files(basename: &str, pid_file: &str, data_dir: &str) -> ServerFiles {
     let absolute = |path| Path::new(data_dir).join(path);
     ServerFiles {
         binlog_dir: absolute(basename)
@@ -255,6 +259,14 @@ pub fn server_files(basename: &str, pid_file: &str, data_dir: &str) -> ServerFil
             .map_or_else(|| data_dir.into(), PathBuf::from),
         pid_file: Some(absolute(pid_file)).filter(|path| process::is_running(path)),
     }
+}
+
+/// None with no binlog.
+pub async fn binlog_dir(conn: &mut Conn) -> Result<Option<PathBuf>> {
+    let paths: Option<Paths> = conn.query_first(dialect::FILES).await?;
+    Ok(paths.and_then(|(basename, _, pid_file, data_dir)| {
+        Some(server_files(&basename?, &pid_file, &data_dir).binlog_dir)
+    }))
 }
 
 pub(super) async fn read_settings(conn: &mut Conn) -> mysql_async::Result<Settings> {
@@ -271,49 +283,6 @@ pub(super) async fn read_settings(conn: &mut Conn) -> mysql_async::Result<Settin
         .enumerate()
         .map(|(index, name)| (name.to_string(), value(index).unwrap_or_default()));
     Ok(Settings(pairs.collect()))
-}
-
-/// The first start's check. False if the server could not be examined yet.
-async fn vet(server: &Server, outcome: &Result<(Facts, Settings), Setback>) -> Result<bool> {
-    let place = format!(
-        "the server at {}:{}",
-        server.database.host, server.database.port
-    );
-    let findings = match outcome {
-        Ok((facts, settings)) => match first_start_findings(server, settings).await {
-            Ok(None) => Vec::new(),
-            Ok(Some(more)) => [facts.report.findings.clone(), more].concat(),
-            Err(Trouble::Passing(_)) => return Ok(false),
-            Err(trouble) => return Err(trouble.during(format_args!("cannot examine {place}"))),
-        },
-        Err(Setback::Unsupported(why)) => vec![why.clone()],
-        Err(Setback::Sql(Error::Server(error))) if dialect::ACCESS_DENIED.contains(&error.code) => {
-            return Err(Trouble::Lasting(format!(
-                "{place} refuses the agent ({error}); check `replication-user` and `replication-password`"
-            )));
-        }
-        Err(_) => return Ok(false),
-    };
-    if findings.is_empty() {
-        return Ok(true);
-    }
-    Err(Trouble::Lasting(format!(
-        "{place} is not suitable: {}. Nothing was changed. Correct its my.cnf, restart it, and start the agent again",
-        findings.join("; ")
-    )))
-}
-
-/// None for a server that has been in the service, whose boot settings the agent has since changed.
-async fn first_start_findings(server: &Server, settings: &Settings) -> Result<Option<Vec<String>>> {
-    let mut conn = server.connect().await?;
-    if server.tracking.exists(&mut conn).await? {
-        return Ok(None);
-    }
-    let mut findings = settings.findings(&Dialect::of(&conn).at_boot());
-    if let Some((_, _, do_db, ignore_db)) = super::binlog_status(&mut conn).await? {
-        findings.extend(preflight::binlog_filters(&do_db, &ignore_db));
-    }
-    Ok(Some(findings))
 }
 
 fn is_refusal(error: &Error) -> bool {

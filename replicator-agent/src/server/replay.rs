@@ -1,6 +1,6 @@
 //! The applier's statements, on each family of servers.
 
-use super::dialect::Dialect;
+use super::dialect::{self, Dialect};
 use crate::trouble::{Result, Trouble};
 use mysql_async::{Conn, prelude::Queryable};
 use scheelite_binlog::{Gtid, GtidId};
@@ -140,19 +140,18 @@ impl Target {
         }
     }
 
-    /// Lists the prepared XA transactions: format id, the two lengths, and the bytes.
-    pub fn prepared_xids(&self) -> &'static str {
-        match self.dialect {
+    /// The prepared XA transactions, as the binlog spells them but for letter case.
+    pub async fn prepared_xids(&self, conn: &mut Conn) -> Result<Vec<String>> {
+        let query = match self.dialect {
             Dialect::MariaDb => "XA RECOVER",
             Dialect::MySql => "XA RECOVER CONVERT XID",
-        }
+        };
+        let rows = conn.query(query).await?.into_iter();
+        Ok(rows.filter_map(|row| self.spell_xid(row)).collect())
     }
 
-    /// A row of [`Self::prepared_xids`] as the binlog spells it, but for letter case.
-    pub fn spell_xid(
-        &self,
-        (format, first, _, data): (i64, usize, usize, Vec<u8>),
-    ) -> Option<String> {
+    /// The row has the format id, the two lengths, and the bytes.
+    fn spell_xid(&self, (format, first, _, data): (i64, usize, usize, Vec<u8>)) -> Option<String> {
         let digits = match self.dialect {
             Dialect::MariaDb => hex::encode(data),
             Dialect::MySql => String::from_utf8(data)
@@ -167,6 +166,13 @@ impl Target {
         let (global, branch) = digits.split_at_checked(first.checked_mul(2)?)?;
         Some(format!("X'{global}',X'{branch}',{format}"))
     }
+}
+
+/// `verb` is COMMIT or ROLLBACK. One that has ended already, or changed nothing, is no error.
+pub async fn end_prepared(conn: &mut Conn, verb: &str, xid: &str) -> Result<()> {
+    let ended = conn.query_drop(format!("XA {verb} {xid}")).await;
+    let harmless = [dialect::UNKNOWN_XID, dialect::XA_WITHOUT_CHANGES];
+    Ok(dialect::tolerate(ended, &harmless)?)
 }
 
 #[test]

@@ -73,7 +73,7 @@ pub async fn run(agent: &Agent, server: &Server) -> Result<Infallible> {
             server.opened.send_replace(None);
         }
         // A replica's applier closes its own, having acted on it.
-        if matches!(duty, ServerDuty::Primary { .. })
+        if duty.is_primary()
             && let Err(error) = native::close_journal(agent).await
         {
             tracing::warn!(%error, "cannot remove the journal of the adoption");

@@ -231,7 +231,7 @@ async fn anchor_empty_log(agent: &Agent) -> Result<()> {
 pub async fn database_position(agent: &Agent, server: &Server) -> Result<Option<Link>> {
     let fence = agent.fence();
     let history = &fence.directive.history;
-    let led = fence.directive.duty(&agent.name).and_then(|duty| duty.led);
+    let led = fence.led(&agent.name);
     let position = server
         .tracking
         .position(&mut server.connect().await?)

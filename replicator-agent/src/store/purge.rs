@@ -1,7 +1,7 @@
 //! `thl purge`, which comes through the agent because the agent holds the lock on the log.
 
 use crate::agent::Agent;
-use crate::api::Api;
+use crate::api::{Api, Reply};
 use crate::protocol::fence::Fence;
 use crate::protocol::stance::stance;
 use crate::stage::{Phase, StageState};
@@ -13,22 +13,19 @@ use scheelite_thl::Purge;
 use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response};
 
 const SETTLE_LIMIT: Duration = Duration::from_secs(2);
 const LOOK_AGAIN: Duration = Duration::from_millis(10);
 
 #[tonic::async_trait]
 impl pb::purging_server::Purging for Api {
-    async fn may_purge(&self, _: Request<pb::Empty>) -> Result<Response<pb::Empty>, Status> {
+    async fn may_purge(&self, _: Request<pb::Empty>) -> Reply<pb::Empty> {
         at_rest(&self.0).await?;
         Ok(Response::new(pb::Empty {}))
     }
 
-    async fn purge(
-        &self,
-        request: Request<pb::PurgeRequest>,
-    ) -> Result<Response<pb::Empty>, Status> {
+    async fn purge(&self, request: Request<pb::PurgeRequest>) -> Reply<pb::Empty> {
         // A caller that goes away must not take the log's turn, or the audit log's entry, with it.
         let work = tokio::spawn(purge(self.0.clone(), request.into_inner()));
         work.await.map_err(Trouble::from)??;

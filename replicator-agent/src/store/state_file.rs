@@ -1,12 +1,12 @@
 //! The agent's state file: JSON, replaced atomically.
 
 use crate::disks::is_no_space;
+use crate::notebook;
 use crate::protocol::fence::Fence;
 use crate::trouble::{Result, Trouble};
-use atomic_write_file::AtomicWriteFile;
 use scheelite_proto::BinlogPosition;
 use serde::{Deserialize, Serialize};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 const FORMAT: u32 = 1;
@@ -89,9 +89,7 @@ pub fn save(path: &Path, node: &str, state: &Saved) -> Result<()> {
             node: node.to_owned(),
             state,
         };
-        let mut file = AtomicWriteFile::open(path)?;
-        file.write_all(&serde_json::to_vec(&envelope)?)?;
-        file.commit()
+        notebook::replace(path, &serde_json::to_vec(&envelope)?)
     };
     let reserve = path.with_extension("reserve");
     let written = write().or_else(|error| match is_no_space(&error) {
