@@ -1,7 +1,8 @@
 //! Finds the transactions in a stream of events.
 
-use crate::event::FIRST_OFFSET;
+use crate::event::start_of;
 use crate::format::Format;
+use crate::inflate::DAMAGED;
 use crate::query::RawQuery;
 use crate::{Error, Event, EventKind, Fault, Located, QueryKind};
 use scheelite_proto::BinlogPosition;
@@ -68,7 +69,7 @@ impl Assembler {
         };
         let place = place.and_then(|place| match place {
             // Only a container's last event waits for its checksum, so no other may commit.
-            Place::Last { .. } if !located.verified => Err(Fault::Malformed("compressed event")),
+            Place::Last { .. } if !located.verified => Err(DAMAGED),
             place => Ok(place),
         });
         place.map_err(|fault| fault.at(&located.start()))
@@ -79,10 +80,7 @@ impl Assembler {
     }
 
     fn new_file(&mut self, located: &Located) -> Result<Place, Error> {
-        let next = BinlogPosition {
-            file: located.end.file.clone(),
-            offset: FIRST_OFFSET,
-        };
+        let next = start_of(located.end.file.clone());
         let format = Format::parse(&located.event).map_err(|fault| fault.at(&next))?;
         self.format = Some(format.normalised());
         let crashed =

@@ -43,6 +43,7 @@ const ENCODINGS: [(&str, &str); 31] = [
 const UNICODE: [&str; 5] = ["utf8mb3", "utf8mb4", "ucs2", "utf16", "utf32"];
 /// What MariaDB adds to a collation's number for its NO PAD twin.
 const NO_PAD: u16 = 1024;
+pub(crate) const BINARY_COLLATION: u16 = 63;
 
 /// A character set whose strings can be read as text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

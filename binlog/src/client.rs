@@ -52,24 +52,20 @@ impl Client {
 
     /// Runs one or more statements, and gives the number of rows that the last one found.
     pub async fn run(&mut self, sql: &[u8]) -> Result<u64, Error> {
-        self.start(sql.len()).await?;
-        self.write(sql).await?;
+        self.send(sql).await?;
         self.finish().await
     }
 
     /// Runs single statements in one round trip, up to the first that fails. Their answers are
     /// counted, because that of a `BINLOG` statement does not say that more follow.
     pub async fn run_all(&mut self, statements: &[String]) -> Result<u64, Error> {
-        let sql = statements.join(";");
-        self.start(sql.len()).await?;
-        self.write(sql.as_bytes()).await?;
+        self.send(statements.join(";").as_bytes()).await?;
         self.answers(statements.len(), None::<&[u8]>).await
     }
 
     /// Runs a `LOAD DATA LOCAL` on `file`, whatever name the server asks for.
     pub async fn load(&mut self, sql: &[u8], file: impl AsyncRead + Unpin) -> Result<u64, Error> {
-        self.start(sql.len()).await?;
-        self.write(sql).await?;
+        self.send(sql).await?;
         self.answers(1, Some(file)).await
     }
 
@@ -99,6 +95,11 @@ impl Client {
 
     pub async fn finish(&mut self) -> Result<u64, Error> {
         self.answers(1, None::<&[u8]>).await
+    }
+
+    async fn send(&mut self, sql: &[u8]) -> Result<(), Error> {
+        self.start(sql.len()).await?;
+        self.write(sql).await
     }
 
     async fn start_packet(&mut self, len: usize) -> Result<(), Error> {

@@ -1,5 +1,6 @@
 //! A column's type, as a table map gives it.
 
+use crate::charset::BINARY_COLLATION;
 use crate::format::Family;
 use bytes::Bytes;
 use mysql_common::constants::ColumnType;
@@ -8,7 +9,6 @@ use mysql_common::io::ParseBuf;
 const MARIADB_COMPRESSED_BLOB: u8 = 140;
 const MARIADB_COMPRESSED_VARCHAR: u8 = 141;
 const VECTOR: u8 = 242;
-const BINARY_COLLATION: u16 = 63;
 
 /// Every length here is in bytes. `count` is that of the length which precedes each value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

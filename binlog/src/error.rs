@@ -47,8 +47,8 @@ pub enum Error {
          was not reset or cut short"
     )]
     BadPosition { at: BinlogPosition },
-    /// A file ends inside an event, and the next is from a restart. MariaDB, if killed while
-    /// it writes a transaction leaves this, and rolls the transaction back when it starts again.
+    /// A file ends inside an event, and the next is from a restart. MariaDB leaves this if it is
+    /// killed while it writes a transaction, and rolls the transaction back when it starts again.
     /// It cannot dump past such a place (error 1236): only a [`crate::FileReader`] tells why.
     #[error(
         "the server restarted without finishing the event at {at}, so its transaction never \

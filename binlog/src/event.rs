@@ -3,12 +3,22 @@
 use crate::Fault;
 use crate::format::Family;
 use bytes::{Buf, Bytes};
+use scheelite_proto::{BinlogFile, BinlogPosition};
 use std::fmt;
 
 pub(crate) const HEADER_LEN: usize = 19;
 pub(crate) const CHECKSUM_LEN: usize = 4;
 /// A file's first event follows its four magic bytes.
 pub(crate) const FIRST_OFFSET: u64 = 4;
+/// The servers' limit of 1 GiB, and room for the headers that they allow on top.
+pub(crate) const MAX_EVENT_LEN: u32 = (1 << 30) + (1 << 20);
+pub(crate) const WRONG_SIZE: Fault = Fault::Malformed("event of the size in its header");
+
+/// Where a file's first event starts.
+pub(crate) fn start_of(file: BinlogFile) -> BinlogPosition {
+    let offset = FIRST_OFFSET;
+    BinlogPosition { file, offset }
+}
 
 /// Bits of [`Header::flags`].
 pub(crate) mod flag {
@@ -120,12 +130,17 @@ impl Header {
     /// Whether the event may have waited in its session's cache for the transaction to commit.
     pub fn may_be_cached(&self) -> bool {
         use EventKind::*;
-        let change = matches!(self.kind(), Query | TableMap | Rows | Compressed);
-        change
-            || matches!(
-                self.kind(),
-                Annotation | StatementContext | Ignorable | Unknown
-            )
+        matches!(
+            self.kind(),
+            Query
+                | TableMap
+                | Rows
+                | Compressed
+                | Annotation
+                | StatementContext
+                | Ignorable
+                | Unknown
+        )
     }
 }
 
@@ -145,7 +160,7 @@ impl Event {
     pub(crate) fn new(bytes: Bytes, has_checksum: bool, family: Family) -> Result<Self, Fault> {
         let event = Self::beginning(bytes, has_checksum, family)?;
         if event.is_abridged() {
-            return Err(Fault::Malformed("event of the size in its header"));
+            return Err(WRONG_SIZE);
         }
         Ok(event)
     }
@@ -159,7 +174,7 @@ impl Event {
         let header = Header::parse(&bytes)?;
         let checksum_len = if has_checksum { CHECKSUM_LEN } else { 0 };
         if (header.size as usize) < bytes.len() || bytes.len() < HEADER_LEN + checksum_len {
-            return Err(Fault::Malformed("event of the size in its header"));
+            return Err(WRONG_SIZE);
         }
         Ok(Self {
             header,

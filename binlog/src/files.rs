@@ -1,6 +1,6 @@
 //! Reads a server's binlog files directly, whether it is running or dead.
 
-use crate::event::{FIRST_OFFSET, HEADER_LEN, Header};
+use crate::event::{FIRST_OFFSET, HEADER_LEN, Header, start_of};
 use crate::format::{Decoder, Format};
 use crate::inflate::Inflater;
 use crate::located::{PIECE_LEN, Remainder};
@@ -241,11 +241,6 @@ impl OpenFile {
             Format::parse(&format.event).is_ok_and(|format| format.follows_restart())
         })
     }
-}
-
-fn start_of(file: BinlogFile) -> BinlogPosition {
-    let offset = FIRST_OFFSET;
-    BinlogPosition { file, offset }
 }
 
 /// The first file after `file` in the same series. Relay logs share the directory.

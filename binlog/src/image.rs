@@ -1,17 +1,19 @@
 //! Row images, cut into their columns' bytes. What the bytes mean is left to `value`.
 
 use crate::event::Header;
-use crate::{Error, Event, EventKind, Kind};
+use crate::{Error, Event, EventKind, Kind, decimal};
 use mysql_common::io::ParseBuf;
 
-const TABLE_ID_AND_FLAGS_LEN: usize = 8;
+/// How the body of a table map or a rows event begins.
+pub(crate) const TABLE_ID_AND_FLAGS_LEN: usize = 8;
 /// The low byte of the flags.
-const FLAGS: usize = 6;
+pub(crate) const FLAGS: usize = 6;
 pub(crate) const NO_FOREIGN_KEY_CHECKS: u8 = 0x02;
 /// Together with the one above, it lets MariaDB load in bulk, which no single row can undo.
 pub(crate) const RELAXED_UNIQUE_CHECKS: u8 = 0x04;
 /// Each has a second version, which has extra data before the rows.
 pub(crate) const WRITE: [u8; 2] = [23, 30];
+pub(crate) const UPDATE: [u8; 2] = [24, 31];
 pub(crate) const DELETE: [u8; 2] = [25, 32];
 /// MySQL's update whose JSON values may be differences.
 const PARTIAL_UPDATE: u8 = 39;
@@ -175,9 +177,9 @@ fn width(kind: Kind) -> Width {
         Kind::Integer(len) | Kind::Float(len) | Kind::Enum(len) | Kind::Set(len) => {
             Width::Fixed(len)
         }
-        Kind::Decimal { precision, scale } => {
-            Width::Fixed(decimal_bytes((precision - scale).into()) + decimal_bytes(scale.into()))
-        }
+        Kind::Decimal { precision, scale } => Width::Fixed(
+            decimal::bytes_for((precision - scale).into()) + decimal::bytes_for(scale.into()),
+        ),
         Kind::Bit { bits } => Width::Fixed(bits.div_ceil(8)),
         Kind::Year => Width::Fixed(1),
         Kind::Date => Width::Fixed(3),
@@ -192,11 +194,6 @@ fn width(kind: Kind) -> Width {
         }
         Kind::Json { count } => Width::Json(count),
     }
-}
-
-/// Nine digits take four bytes.
-fn decimal_bytes(digits: usize) -> usize {
-    digits / 9 * 4 + (digits % 9).div_ceil(2)
 }
 
 fn bit(bitmap: &[u8], index: usize) -> bool {

@@ -4,7 +4,7 @@
 mod layout;
 mod plain;
 
-use crate::event::{CHECKSUM_LEN, HEADER_LEN, Header};
+use crate::event::{CHECKSUM_LEN, HEADER_LEN, Header, MAX_EVENT_LEN};
 use crate::located::PIECE_LEN;
 use crate::{Error, Event, EventKind, Fault, Located};
 use bytes::Bytes;
@@ -14,9 +14,7 @@ use plain::Plain;
 use std::io::{self, BufRead, ErrorKind};
 use std::mem;
 
-/// The servers' limit of 1 GiB, and room for the headers that they allow on top.
-const MAX_EVENT_LEN: u32 = (1 << 30) + (1 << 20);
-const DAMAGED: Fault = Fault::Malformed("compressed event");
+pub(crate) const DAMAGED: Fault = Fault::Malformed("compressed event");
 
 /// Every event that comes out has the `end` and the checksum setting of the one that held it.
 #[derive(Default)]

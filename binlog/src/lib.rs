@@ -11,6 +11,7 @@ mod charset;
 mod client;
 mod column;
 mod context;
+mod decimal;
 mod dump;
 mod error;
 mod event;

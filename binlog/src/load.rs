@@ -1,11 +1,11 @@
 //! `LOAD DATA` logged as a statement: the file's contents in blocks, and then the statement.
 
 use crate::event::{HEADER_LEN, Header};
+use crate::query::QUERY;
 use crate::{Error, Event, EventKind, Fault, Query};
 use bytes::Bytes;
 use mysql_common::io::ParseBuf;
 
-const QUERY: u8 = 2;
 const APPEND_BLOCK: u8 = 9;
 const DELETE_FILE: u8 = 11;
 const BEGIN_LOAD: u8 = 17;

@@ -1,5 +1,6 @@
 //! Events as readers give them: with their place in the binlog, and in pieces if they are long.
 
+use crate::event::WRONG_SIZE;
 use crate::{Error, Event, Fault};
 use bytes::Bytes;
 use crc32fast::Hasher;
@@ -96,10 +97,9 @@ impl Remainder {
 
     /// The last piece comes out only if the checksum holds.
     pub fn accept(&mut self, piece: Bytes) -> Result<Located, Error> {
-        let malformed = Fault::Malformed("event of the size in its header");
-        let head = self.head.clone().ok_or(malformed.clone())?;
+        let head = self.head.clone().ok_or(WRONG_SIZE)?;
         if piece.len() != self.wanted() {
-            return Err(malformed.at(&head.start()));
+            return Err(WRONG_SIZE.at(&head.start()));
         }
         self.left -= piece.len();
         self.sum.iter_mut().for_each(|sum| sum.update(&piece));

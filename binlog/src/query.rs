@@ -6,6 +6,9 @@ use bytes::Bytes;
 use mysql_common::io::ParseBuf;
 use std::fmt;
 
+/// The event's type code.
+pub(crate) const QUERY: u8 = 2;
+
 #[derive(Clone, PartialEq, Eq)]
 pub struct Query {
     pub thread: u32,

@@ -1,12 +1,11 @@
 //! What table map and rows events say about tables and statements. Row images stay opaque.
 
 use crate::format::Family;
-use crate::image::{DELETE, NO_FOREIGN_KEY_CHECKS, RELAXED_UNIQUE_CHECKS, WRITE};
+use crate::image::{DELETE, FLAGS, NO_FOREIGN_KEY_CHECKS, RELAXED_UNIQUE_CHECKS, WRITE};
 use crate::{Error, Event, EventKind};
 use bytes::Bytes;
 use mysql_common::io::ParseBuf;
 
-const TABLE_ID_LEN: usize = 6;
 /// In the low byte of the flags, which follow the table id.
 const STATEMENT_END: u8 = 0x01;
 
@@ -75,7 +74,7 @@ impl Event {
 
     /// The checks of the session that wrote a rows event, by the names of their variables.
     pub fn row_options(&self) -> Result<Vec<(&'static str, bool)>, Error> {
-        let flags = self.parse(EventKind::Rows, "rows event", |body| body.get(TABLE_ID_LEN))?;
+        let flags = self.parse(EventKind::Rows, "rows event", |body| body.get(FLAGS))?;
         Ok(vec![
             ("foreign_key_checks", flags & NO_FOREIGN_KEY_CHECKS == 0),
             ("unique_checks", flags & RELAXED_UNIQUE_CHECKS == 0),
@@ -87,6 +86,6 @@ impl Event {
         if self.rows()?.ends_statement {
             return Ok(self.clone());
         }
-        Ok(self.rewritten(self.header(), |body| body[TABLE_ID_LEN] |= STATEMENT_END))
+        Ok(self.rewritten(self.header(), |body| body[FLAGS] |= STATEMENT_END))
     }
 }

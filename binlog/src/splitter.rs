@@ -2,14 +2,14 @@
 
 use crate::event::{HEADER_LEN, Header};
 use crate::format::{Decoder, Family};
+use crate::image::TABLE_ID_AND_FLAGS_LEN;
 use crate::{Error, Event, EventKind};
 use bytes::{Buf, Bytes};
 use std::collections::VecDeque;
 
 /// A longer rows event comes in parts.
 const LONGEST_WHOLE_ROWS: usize = 1 << 20;
-/// The header, the table id and the flags.
-const ROWS_BEGINNING: usize = HEADER_LEN + 8;
+const ROWS_BEGINNING: usize = HEADER_LEN + TABLE_ID_AND_FLAGS_LEN;
 
 /// Splits stored transactions (each a format description and then raw events, cut into pieces at
 /// any offsets) into checked events. Only an event that spans pieces is copied.

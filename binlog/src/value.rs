@@ -8,7 +8,7 @@ mod time;
 
 pub use json::{JsonEdit, json_edits};
 
-use crate::{Column, Kind, variables};
+use crate::{Column, Kind};
 use flate2::read::{DeflateDecoder, ZlibDecoder};
 use std::borrow::Cow;
 use std::io::Read;
@@ -125,7 +125,11 @@ fn integer(bytes: &[u8], is_unsigned: Option<bool>) -> Option<Value<'static>> {
 
 /// From the precision, the scale and the digits.
 fn decimal(bytes: &[u8]) -> Option<String> {
-    Some(variables::decimal(bytes)?.trim_end_matches('.').to_owned())
+    Some(
+        crate::decimal::literal(bytes)?
+            .trim_end_matches('.')
+            .to_owned(),
+    )
 }
 
 fn vector(bytes: &[u8]) -> Option<Value<'static>> {

@@ -1,6 +1,7 @@
 //! The events that come before a statement with values that its text does not hold.
 
-use crate::{Error, Event, EventKind};
+use crate::charset::BINARY_COLLATION;
+use crate::{Error, Event, EventKind, decimal};
 use mysql_common::io::ParseBuf;
 
 const INTVAR: u8 = 5;
@@ -14,11 +15,6 @@ const INTEGER: u8 = 2;
 const DECIMAL: u8 = 4;
 /// In the byte after an integer.
 const UNSIGNED: u8 = 0x01;
-const BINARY_COLLATION: u32 = 63;
-
-/// A decimal is stored in groups of nine digits, with a shorter group at each end.
-const GROUP_DIGITS: usize = 9;
-const GROUP_BYTES: [usize; GROUP_DIGITS + 1] = [0, 1, 1, 2, 2, 3, 3, 4, 4, 4];
 
 impl Event {
     /// The SQL that recreates an intvar, rand or user variable event, whatever the session's
@@ -61,7 +57,7 @@ fn user_variable(body: &mut ParseBuf) -> Option<String> {
     let name = name.replace('`', "``");
     let (value, collation) = match body.checked_eat_u8()? {
         0 => value(body)?,
-        _ => ("NULL".to_owned(), BINARY_COLLATION),
+        _ => ("NULL".to_owned(), BINARY_COLLATION.into()),
     };
     Some(format!(
         "SET @scheelite_client=@@session.character_set_client, \
@@ -91,41 +87,8 @@ fn value(body: &mut ParseBuf) -> Option<(String, u32)> {
         ),
         INTEGER if unsigned => format!("CAST({} AS UNSIGNED)", u64::from_le_bytes(word?)),
         INTEGER => format!("CAST({} AS SIGNED)", i64::from_le_bytes(word?)),
-        DECIMAL => decimal(bytes)?,
+        DECIMAL => decimal::literal(bytes)?,
         _ => return None,
     };
-    Some((number, BINARY_COLLATION))
-}
-
-/// Always with a point, which makes the literal a decimal. The stored top bit is set for a
-/// positive number, and a negative one has every bit inverted.
-pub(crate) fn decimal(bytes: &[u8]) -> Option<String> {
-    let (&[precision, scale], stored) = bytes.split_first_chunk()?;
-    let (whole, scale) = (usize::from(precision.checked_sub(scale)?), scale.into());
-    let (sign, mask) = match stored.first()? & 0x80 {
-        0 => ("-", 0xff),
-        _ => ("", 0),
-    };
-    let mut magnitude: Vec<u8> = stored.iter().map(|byte| byte ^ mask).collect();
-    magnitude[0] ^= 0x80;
-    let mut magnitude = ParseBuf(&magnitude);
-    let whole = digits(&mut magnitude, groups(whole).rev())?;
-    let fraction = digits(&mut magnitude, groups(scale))?;
-    let whole = whole.trim_start_matches('0');
-    Some(format!("{sign}{whole:0>1}.{fraction}"))
-}
-
-/// The widths of the groups on one side of the point, from the point outwards.
-fn groups(digits: usize) -> impl DoubleEndedIterator<Item = usize> {
-    let starts = (0..digits).step_by(GROUP_DIGITS);
-    starts.map(move |start| (digits - start).min(GROUP_DIGITS))
-}
-
-fn digits(stored: &mut ParseBuf, widths: impl Iterator<Item = usize>) -> Option<String> {
-    let group = |width: usize| {
-        let bytes = stored.checked_eat(GROUP_BYTES[width])?;
-        let value = (bytes.iter()).fold(0, |value, &byte| value << 8 | u32::from(byte));
-        Some(format!("{value:0width$}")).filter(|text| text.len() == width)
-    };
-    widths.map(group).collect()
+    Some((number, BINARY_COLLATION.into()))
 }

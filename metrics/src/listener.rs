@@ -24,15 +24,19 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 type Certified = Arc<dyn Fn() -> io::Result<Arc<ServerConfig>> + Send + Sync>;
 
-pub struct Listener(Option<TcpListener>, Option<Certified>);
+pub struct Listener {
+    socket: Option<TcpListener>,
+    tls: Option<Certified>,
+}
 
 impl Listener {
     /// With no address, it serves nobody.
-    pub async fn bind(address: Option<&str>) -> std::io::Result<Self> {
-        match address {
-            Some(address) => Ok(Self(Some(TcpListener::bind(address).await?), None)),
-            None => Ok(Self(None, None)),
-        }
+    pub async fn bind(address: Option<&str>) -> io::Result<Self> {
+        let socket = match address {
+            Some(address) => Some(TcpListener::bind(address).await?),
+            None => None,
+        };
+        Ok(Self { socket, tls: None })
     }
 
     /// `config` is called for each connection, so that the certificate can change.
@@ -41,12 +45,13 @@ impl Listener {
         self,
         config: Option<impl Fn() -> io::Result<Arc<ServerConfig>> + Send + Sync + 'static>,
     ) -> Self {
-        Self(self.0, config.map(|it| Arc::new(it) as Certified))
+        let tls = config.map(|it| Arc::new(it) as Certified);
+        Self { tls, ..self }
     }
 
     /// Dropping the future ends its connections.
     pub async fn serve(self, router: Router) -> Infallible {
-        let Some(listener) = self.0 else {
+        let Some(listener) = self.socket else {
             return std::future::pending().await;
         };
         let mut connections = JoinSet::new();
@@ -56,7 +61,7 @@ impl Listener {
             match accepted {
                 Ok((stream, _)) if connections.len() >= MOST_CONNECTIONS => turn_away(stream),
                 Ok((stream, peer)) => {
-                    let (tls, router) = (self.1.clone(), router.clone());
+                    let (tls, router) = (self.tls.clone(), router.clone());
                     connections.spawn(async move {
                         if let Err(error) = greet(stream, peer, tls, router).await {
                             tracing::debug!(%error, %peer, "an HTTP connection ended");
@@ -123,7 +128,7 @@ mod tests {
 
     async fn start() -> SocketAddr {
         let listener = Listener::bind(Some("127.0.0.1:0")).await.unwrap();
-        let address = listener.0.as_ref().unwrap().local_addr().unwrap();
+        let address = listener.socket.as_ref().unwrap().local_addr().unwrap();
         tokio::spawn(listener.serve(Router::new().route("/", get(async || "here"))));
         address
     }

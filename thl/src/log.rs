@@ -76,7 +76,7 @@ impl Log {
     }
 
     /// The newest fragment of an unfinished transaction.
-    pub fn partial(&self) -> Option<&Header> {
+    pub(crate) fn partial(&self) -> Option<&Header> {
         self.partial.as_ref()
     }
 

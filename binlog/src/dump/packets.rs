@@ -2,6 +2,7 @@
 
 use super::DEADLINE;
 use crate::Error;
+use crate::event::MAX_EVENT_LEN;
 use bytes::{Buf, Bytes, BytesMut};
 use futures::FutureExt;
 use mysql_common::constants::{CapabilityFlags, MAX_PAYLOAD_LEN};
@@ -22,8 +23,8 @@ pub const OK: u8 = 0x00;
 pub const EOF: u8 = 0xfe;
 pub const ERR: u8 = 0xff;
 
-/// The server's limit of 1 GiB, and room for the headers that it allows on top.
-pub const MAX_PACKET: u32 = (1 << 30) + (1 << 20);
+/// A packet holds at most one event.
+pub const MAX_PACKET: u32 = MAX_EVENT_LEN;
 const READ_LEN: usize = 64 << 10;
 /// A length of three bytes, and a sequence number.
 const CHUNK_HEADER_LEN: usize = 4;

@@ -1,7 +1,7 @@
 //! Turns a dump's packets into located events. No I/O.
 
 use super::packets::{self, EOF, ERR, OK};
-use crate::event::{FIRST_OFFSET, flag};
+use crate::event::{FIRST_OFFSET, flag, start_of};
 use crate::format::Decoder;
 use crate::located::{PIECE_LEN, Remainder};
 use crate::{Error, Event, EventKind, Fault, Located};
@@ -95,10 +95,7 @@ impl Stream {
         let target = rotate_target(rotate).map_err(|fault| fault.at(&self.at))?;
         if self.started {
             self.require_start_reached()?;
-            self.at = BinlogPosition {
-                file: self.at.file.next(),
-                offset: FIRST_OFFSET,
-            };
+            self.at = start_of(self.at.file.next());
         }
         self.started = true;
         if target.file != self.at.file {

@@ -3,7 +3,8 @@
 use super::DAMAGED;
 use super::plain::{Feed, Plain};
 use crate::event::{HEADER_LEN, Header};
-use crate::query::RawQuery;
+use crate::image::{DELETE, TABLE_ID_AND_FLAGS_LEN, UPDATE, WRITE};
+use crate::query::{QUERY, RawQuery};
 use crate::{Event, Fault};
 use flate2::bufread::ZlibDecoder;
 use mysql_common::io::ParseBuf;
@@ -43,10 +44,10 @@ impl Layout {
         let body = event.body();
         let (code, end) = match event.header().code {
             PAYLOAD => return Self::of_payload(event),
-            COMPRESSED_QUERY => (2, RawQuery::read(body).map(|query| query.text)),
-            COMPRESSED_WRITE => (23, row_images(body, 1)),
-            COMPRESSED_UPDATE => (24, row_images(body, 2)),
-            COMPRESSED_DELETE => (25, row_images(body, 1)),
+            COMPRESSED_QUERY => (QUERY, RawQuery::read(body).map(|query| query.text)),
+            COMPRESSED_WRITE => (WRITE[0], row_images(body, 1)),
+            COMPRESSED_UPDATE => (UPDATE[0], row_images(body, 2)),
+            COMPRESSED_DELETE => (DELETE[0], row_images(body, 1)),
             other => return Err(Fault::UnknownType(other)),
         };
         Self::of_single(event, code, end.ok_or(DAMAGED)?)
@@ -120,7 +121,7 @@ fn payload_parts(body: &[u8]) -> Option<(u64, &[u8])> {
 
 /// What follows a rows event's table id, flags and column bitmaps.
 fn row_images(body: &[u8], bitmaps: usize) -> Option<&[u8]> {
-    let mut body = ParseBuf(body.get(8..)?);
+    let mut body = ParseBuf(body.get(TABLE_ID_AND_FLAGS_LEN..)?);
     let columns = usize::try_from(body.checked_eat_lenenc_int()?).ok()?;
     body.0.get(columns.div_ceil(8) * bitmaps..)
 }
