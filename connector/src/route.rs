@@ -27,6 +27,8 @@ pub enum Destination<'a> {
     /// This is expected to pass.
     Wait(&'a str),
     Refuse(&'a str),
+    /// The connector takes no more clients.
+    Stopping,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,7 +41,6 @@ pub enum Fate {
     Close,
 }
 
-pub const STOPPING: &str = "the connector is stopping; connect again";
 const UNHEARD: &str = "no manager with a majority has answered since the connector started";
 const UNLISTED: &str = "the primary is missing from `members` in the configuration";
 
@@ -53,7 +54,7 @@ pub fn destination<'a>(
     turn: usize,
 ) -> Destination<'a> {
     let routes = match &view.routes {
-        _ if view.stopping => return Destination::Refuse(STOPPING),
+        _ if view.stopping => return Destination::Stopping,
         None => return Destination::Wait(UNHEARD),
         Some(routes) => routes,
     };

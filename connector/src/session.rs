@@ -21,8 +21,7 @@ pub async fn run(shared: &Shared, mut client: TcpStream, port: Port) {
     let found = Box::pin(find_server(shared, &mut view, &client, port)).await;
     let (seat, server) = match found {
         Ok(found) => found,
-        Err(Unserved::Left) => return,
-        Err(Unserved::Refused(why)) => return refuse(shared, &mut client, port, &why).await,
+        Err(unserved) => return refuse(shared, &mut client, port, unserved).await,
     };
     seat.note_connected();
     let mut relay = Relay::new(client, server.stream, server.greeting);
@@ -38,6 +37,7 @@ pub async fn run(shared: &Shared, mut client: TcpStream, port: Port) {
 
 enum Unserved {
     Left,
+    Stopping,
     Refused(String),
 }
 
@@ -112,6 +112,7 @@ impl<'a> Search<'a, '_> {
                 let seat = tally.seat(&mut counts, self.port, node);
                 Ok(Some((seat, address.to_owned())))
             }
+            Destination::Stopping => Err(Unserved::Stopping),
             Destination::Refuse(why) => Err(Unserved::Refused(why.to_owned())),
             // Why a replica could not be reached says more than why there is no primary.
             Destination::Wait(_) if !self.unreachable.is_empty() => Ok(None),
@@ -163,17 +164,20 @@ impl<'a> Search<'a, '_> {
     }
 }
 
-async fn refuse(shared: &Shared, client: &mut TcpStream, port: Port, why: &str) {
-    shared.tally.note(Incident::NoServer);
+async fn refuse(shared: &Shared, client: &mut TcpStream, port: Port, unserved: Unserved) {
     let name = &shared.settings.name;
     let lacking = match port {
         Port::ReadWrite => "primary",
         Port::ReadOnly => "replica and no primary",
     };
-    let text = match why {
-        route::STOPPING => format!("{name}: {why}"),
-        _ => format!("The connector on {name} has no {lacking}: {why}. See `ls` in cctrl"),
+    let text = match unserved {
+        Unserved::Left => return,
+        Unserved::Stopping => format!("{name}: the connector is stopping; connect again"),
+        Unserved::Refused(why) => {
+            format!("The connector on {name} has no {lacking}: {why}. See `ls` in cctrl")
+        }
     };
+    shared.tally.note(Incident::NoServer);
     let _ = client
         .write_all(&packet::refusal(packet::UNAVAILABLE, &text))
         .await;

@@ -43,6 +43,7 @@ fn goes(view: &View, port: Port, unreachable: &[NodeName], busy: &str, turn: usi
         Destination::Server(_, address) => address.into(),
         Destination::Wait(_) => "wait".into(),
         Destination::Refuse(_) => "refuse".into(),
+        Destination::Stopping => "stopping".into(),
     }
 }
 
@@ -106,7 +107,7 @@ fn a_connector_that_stops_takes_nobody_and_still_obeys_a_failover() {
     let writer = |view| fate(&view, Port::ReadWrite, &name("db1"), GRACE);
     assert_eq!(
         goes(&stopping(Writes::Open), Port::ReadOnly, &[], "", 0),
-        "refuse"
+        "stopping"
     );
     assert_eq!(writer(stopping(Writes::Open)), Fate::Finish(None));
     assert_eq!(writer(stopping(Writes::Moving)), Fate::Close);
