@@ -104,9 +104,9 @@ impl Console {
         let Some(cause) = self.write_error.take() else {
             return Ok(());
         };
-        let message = format!("cannot write the output: {cause}");
-        self.remark(&paint(BAD, "ERROR:"), &message);
-        Err(Error::System(message))
+        let error = Error::unwritable(&cause);
+        self.remark(&paint(BAD, "ERROR:"), &error.to_string());
+        Err(error)
     }
 
     fn record(&mut self, command: Option<&str>, outcome: Result<&Reply, &Error>) {
@@ -115,13 +115,12 @@ impl Console {
             Ok(Reply::Report { result, .. }) => (None, Some(result)),
             Ok(Reply::Silent) | Err(_) => (None, None),
         };
-        let error = |e: &Error| serde_json::json!({"kind": e.kind(), "message": e.to_string()});
         let record = Record {
             command,
             ok: outcome.is_ok(),
             message,
             steps: std::mem::take(&mut self.steps),
-            error: outcome.err().map(error),
+            error: outcome.err().map(Error::json),
             result,
         };
         match serde_json::to_string(&record) {

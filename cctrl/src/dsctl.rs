@@ -4,8 +4,8 @@ mod flags;
 #[cfg(test)]
 mod tests;
 
-use crate::tool::{Common, Error, Site, Terminal, Tool, meaningless};
-use crate::trepctl::reset::{cleared, datasource, reset};
+use crate::tool::{Common, Error, Site, Terminal, Tool, meaningless, shell_word};
+use crate::trepctl::reset::{DATASOURCE, cleared, datasource, reset};
 use crate::trepctl::{change::Change, done, remote::Remote};
 use flags::Command;
 use scheelite_proto::{Adjustment, Bookmark, Erasure, FailureKind, NodeView, Seqno, ServiceView};
@@ -19,9 +19,6 @@ const CONFIGURATION: u8 = 2;
 const EXCEPTION: u8 = 3;
 const NO_POSITION: u8 = 6;
 const SET_FAILED: u8 = 7;
-
-/// The name of the one that Tungsten keeps its position in.
-const DATASOURCE: &str = "global";
 
 impl Tool for Dsctl {
     fn common(&self) -> &Common {
@@ -114,23 +111,9 @@ fn as_command(row: &ChannelPosition, reset: bool) -> String {
         if reset { "-reset " } else { "" },
         row.seqno,
         row.epoch_number,
-        quoted(row.eventid.as_deref()),
-        quoted(row.source_id.as_deref())
+        shell_word(row.eventid.as_deref().unwrap_or_default()),
+        shell_word(row.source_id.as_deref().unwrap_or_default())
     )
-}
-
-/// The line is pasted into a shell, and the table can hold any text.
-fn quoted(text: Option<&str>) -> String {
-    let mut word = String::from('"');
-    for c in text.unwrap_or_default().chars() {
-        match c {
-            '"' | '\\' | '$' | '`' => word.extend(['\\', c]),
-            '!' => word.push_str("\"'!'\""),
-            c if c.is_control() => word.extend(c.escape_unicode()),
-            c => word.push(c),
-        }
-    }
-    word + "\""
 }
 
 async fn set(
@@ -174,7 +157,7 @@ async fn set(
 
 /// The followers that a log which begins after `seqno` cannot serve.
 fn left_behind(view: &ServiceView, seqno: Seqno) -> impl Iterator<Item = String> {
-    let followers = (view.nodes.iter()).filter(|node| Some(&node.name) != view.primary.as_ref());
+    let followers = view.nodes.iter().filter(|node| !view.is_primary(node));
     followers.filter_map(move |NodeView { name, agent, .. }| {
         let stored = agent.as_ref()?.stored_seqno().filter(|it| *it < seqno)?;
         Some(format!(

@@ -1,6 +1,8 @@
 //! Why a command, or the program, did not succeed.
 
 use scheelite_proto::{Failure, FailureKind};
+use serde_json::{Value, json};
+use std::io;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -36,8 +38,26 @@ impl Error {
         FailureKind::Refused.because(message).into()
     }
 
-    /// The name that `-json` gives it.
-    pub fn kind(&self) -> String {
+    /// A command line that cannot be read.
+    pub(crate) fn usage(mistake: &clap::Error) -> Self {
+        let text = mistake.to_string();
+        Self::Usage(text.trim_start_matches("error: ").trim_end().to_owned())
+    }
+
+    pub(crate) fn unwritable(cause: &io::Error) -> Self {
+        Self::System(format!("cannot write the output: {cause}"))
+    }
+
+    pub(crate) fn cannot_start(cause: &io::Error) -> Self {
+        Self::System(format!("cannot start: {cause}"))
+    }
+
+    /// As `-json` shows it.
+    pub(crate) fn json(&self) -> Value {
+        json!({"kind": self.kind(), "message": self.to_string()})
+    }
+
+    fn kind(&self) -> String {
         match self {
             Self::Usage(_) => "usage",
             Self::Configuration(_) => "configuration",

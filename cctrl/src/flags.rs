@@ -2,6 +2,7 @@
 
 use crate::error::Error;
 use crate::managers::{Contact, Roster};
+use crate::tool::{check_service, load_config, refuse_given};
 use clap::Parser;
 use scheelite_config::tls::Keyring;
 use scheelite_config::{Config, Member};
@@ -69,7 +70,7 @@ pub struct Flags {
 
 impl Flags {
     pub fn refuse_meaningless(&self) -> Result<(), Error> {
-        let flags = [
+        refuse_given(&[
             (self.admin, "-admin", "every command is always available"),
             (
                 self.physical,
@@ -77,13 +78,7 @@ impl Flags {
                 "the logical view is the only one",
             ),
             (self.proxy, "-proxy", "any manager takes any command"),
-        ];
-        match flags.into_iter().find(|(given, ..)| *given) {
-            Some((_, flag, why)) => Err(Error::Usage(format!(
-                "{flag} means nothing in Scheelite, where {why}. Leave it out"
-            ))),
-            None => Ok(()),
-        }
+        ])
     }
 
     pub fn roster(&self) -> Result<Roster, Error> {
@@ -93,19 +88,12 @@ impl Flags {
             let keyring = Keyring::from_environment(service);
             return Ok(only(service, outsider(host, port)?, keyring));
         }
-        let config = Config::load(&scheelite_config::locate(self.conf.as_deref()));
-        self.roster_from(&config.map_err(|error| Error::Configuration(error.to_string()))?)
+        self.roster_from(&load_config(self.conf.as_deref())?)
     }
 
     fn roster_from(&self, config: &Config) -> Result<Roster, Error> {
         let (service, keyring) = (&config.service, config.keyring.clone());
-        if let Some(asked) = self.service.as_ref().filter(|asked| *asked != service) {
-            let path = config.path.display();
-            return Err(Error::Usage(format!(
-                "{path} describes the service '{service}', not '{asked}'. \
-                 Name that service's configuration with -conf"
-            )));
-        }
+        check_service(config, self.service.as_ref()).map_err(Error::Usage)?;
         let first = match &self.host {
             Some(host) => member_named(config, host),
             None => config.local.as_ref().and_then(|name| config.member(name)),
@@ -125,7 +113,7 @@ impl Flags {
                 let others = config.members.iter().filter(|other| Some(*other) != first);
                 Ok(Roster {
                     service: service.clone(),
-                    contacts: first.into_iter().chain(others).map(contact).collect(),
+                    contacts: first.into_iter().chain(others).map(Contact::of).collect(),
                     pinned: host.is_some(),
                     keyring,
                 })
@@ -151,19 +139,12 @@ fn only(service: &ServiceName, contact: Contact, keyring: Option<Keyring>) -> Ro
     }
 }
 
-fn contact(member: &Member) -> Contact {
-    Contact {
-        node: Some(member.name.clone()),
-        address: member.manager_address.clone(),
-    }
-}
-
 fn on_port(member: &Member, port: u16) -> Contact {
     let address = member.manager_address.as_str();
     let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
     Contact {
         address: format!("{host}:{port}"),
-        ..contact(member)
+        ..Contact::of(member)
     }
 }
 

@@ -1,5 +1,7 @@
-//! cctrl, Scheelite's operator shell. It parses commands, calls a manager and prints the answer.
-//! Every decision about the service is the managers'.
+//! cctrl, Scheelite's operator shell, and its siblings: trepctl, thl, dsctl, tprovision and
+//! `scheelite monitor`. They parse a command, call a manager or an agent, and print the answer.
+//!
+//! `thl` and `dsctl` must work with no agent running, so they also open this host's log and database.
 
 mod batch;
 mod console;
@@ -18,12 +20,12 @@ mod tests;
 mod thl;
 pub mod tool;
 mod tprovision;
-
-pub use thl::Thl;
 mod trepctl;
 
 pub use dsctl::Dsctl;
 pub use monitor::monitor_main;
+pub use program::actor;
+pub use thl::Thl;
 pub use trepctl::Trepctl;
 
 /// Runs cctrl with this process's arguments, streams and terminal.

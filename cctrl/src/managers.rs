@@ -1,6 +1,7 @@
 //! Finding a manager that answers, and calling it.
 
 use crate::error::Error;
+use scheelite_config::Member;
 use scheelite_config::tls::Keyring;
 use scheelite_proto::grpc::pb::{self, manager_client::ManagerClient};
 use scheelite_proto::grpc::{Addressee, Channel, FromWire, IntoWire, Tls, explain};
@@ -20,6 +21,15 @@ pub struct Contact {
     /// None if any member of the service will do.
     pub node: Option<NodeName>,
     pub address: String,
+}
+
+impl Contact {
+    pub fn of(member: &Member) -> Self {
+        Self {
+            node: Some(member.name.clone()),
+            address: member.manager_address.clone(),
+        }
+    }
 }
 
 impl fmt::Display for Contact {

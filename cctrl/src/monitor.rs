@@ -11,7 +11,7 @@ use crate::tool::{self, Common, Site, Terminal, Tool};
 use checks::{Finding, Level, Limits};
 use scheelite_config::Durability;
 use scheelite_proto::grpc::explain;
-use scheelite_proto::{Command, CommandRequest, Condition, Progress};
+use scheelite_proto::{Command, Condition, Progress};
 use serde_json::json;
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
@@ -108,13 +108,8 @@ async fn progress(mut line: Line, limit: Duration) -> Result<Finding, Error> {
     let began = Instant::now();
     for node in checks::databases(&line.view) {
         let left = limit.saturating_sub(began.elapsed());
-        let request = CommandRequest {
-            command: Command::Wait(Condition::CaughtUp(node), left),
-            actor: tool::actor(),
-            force: false,
-            confirmed: false,
-        };
-        let failure = within(left + PATIENCE, async {
+        let request = tool::request(Command::Wait(Condition::CaughtUp(node), left));
+        let failure = within(left.saturating_add(PATIENCE), async {
             let mut replies = line.execute(request).await?;
             loop {
                 match replies.next().await? {

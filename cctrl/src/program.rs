@@ -102,36 +102,40 @@ fn work(
         (None, Some(path)) => Some(batch::load(session, path)?),
         (None, None) => None,
     };
-    let cannot_start = |error| Error::System(format!("cannot start: {error}"));
-    // The worker looks after connections and signals while this thread waits at the prompt.
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    let runtime = runtime.worker_threads(1).enable_all().build();
-    let runtime = runtime.map_err(|error| session.fail(None, cannot_start(error)))?;
-    let outcome = runtime.block_on(async {
+    let outcome = block_on(async {
         let ctrl_c = catch_interrupts();
-        let ctrl_c = &mut ctrl_c.map_err(|error| session.fail(None, cannot_start(error)))?;
+        let ctrl_c =
+            &mut ctrl_c.map_err(|error| session.fail(None, Error::cannot_start(&error)))?;
         match (script, pipe) {
             (Some(script), _) => batch::run(session, &script, ctrl_c).await,
             (None, Some(pipe)) => batch::run_pipe(session, pipe, ctrl_c).await,
             (None, None) => shell::converse(session, !flags.no_history, ctrl_c).await,
         }
     });
+    outcome.map_err(|error| session.fail(None, error))?
+}
+
+/// A worker looks after connections and signals while this thread reads files or waits for a person.
+pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Error> {
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(1).enable_all().build();
+    let runtime = runtime.map_err(|error| Error::cannot_start(&error))?;
+    let outcome = runtime.block_on(work);
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
-    outcome
+    Ok(outcome)
 }
 
 /// `-help`, `-version`, or flags that cannot be read.
 fn explain_usage(error: &clap::Error, arguments: &[OsString], around: Surroundings) -> u8 {
     let json = error.use_stderr() && arguments.iter().any(|argument| argument == "--json");
     let mut console = Console::new(around.out, around.err, json);
-    let text = error.to_string();
     let outcome = if error.use_stderr() {
-        let error = Error::Usage(text.trim_start_matches("error: ").trim_end().to_owned());
+        let error = Error::usage(error);
         console.fail(None, &error);
         Err(error)
     } else {
-        console.say(&text);
+        console.say(&error.to_string());
         console.check()
     };
     outcome.map_or_else(|error| error.exit_code(), |()| 0)

@@ -10,8 +10,11 @@ mod tests;
 pub use crate::error::Error;
 pub use crate::program::actor;
 pub use site::{Common, Site};
+pub(crate) use site::{check_service, load_config};
 pub use terminal::Terminal;
 
+use crate::program::block_on;
+use scheelite_proto::{Command, CommandRequest};
 use std::ffi::OsString;
 use std::process::ExitCode;
 
@@ -44,13 +47,11 @@ pub fn run<T: Tool>(arguments: Vec<OsString>, mut terminal: Terminal) -> u8 {
     let outcome = match T::try_parse_from(&arguments) {
         Ok(tool) => {
             terminal.json = tool.common().json;
-            work(tool, &mut terminal)
+            block_on(tool.run(&mut terminal)).flatten()
         }
         Err(mistake) if mistake.use_stderr() => {
             terminal.json = arguments.iter().any(|argument| argument == "--json");
-            let text = mistake.to_string();
-            let text = text.trim_start_matches("error: ").trim_end();
-            Err(Error::Usage(text.to_owned()))
+            Err(Error::usage(&mistake))
         }
         Err(help) => terminal.say(help.to_string().trim_end()).map(|()| 0),
     };
@@ -60,18 +61,39 @@ pub fn run<T: Tool>(arguments: Vec<OsString>, mut terminal: Terminal) -> u8 {
     })
 }
 
-fn work(tool: impl Tool, terminal: &mut Terminal) -> Result<u8, Error> {
-    // The worker looks after connections while this thread reads files or waits for an answer.
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    let runtime = runtime.worker_threads(1).enable_all().build();
-    let runtime = runtime.map_err(|error| Error::System(format!("cannot start: {error}")))?;
-    let outcome = runtime.block_on(tool.run(terminal));
-    // A name lookup that hangs must not hold up the exit.
-    runtime.shutdown_background();
-    outcome
-}
-
 /// Refuses a flag or command of Tungsten's. `why` completes "in Scheelite, where ...".
 pub fn meaningless(what: &str, why: &str) -> Error {
     Error::Usage(format!("{what} means nothing in Scheelite, where {why}"))
+}
+
+/// Refuses the first that was given, of flags listed with their names and a `why` for `meaningless`.
+pub(crate) fn refuse_given(flags: &[(bool, &str, &str)]) -> Result<(), Error> {
+    match flags.iter().find(|(given, ..)| *given) {
+        Some((_, flag, why)) => Err(meaningless(flag, &format!("{why}. Leave it out"))),
+        None => Ok(()),
+    }
+}
+
+/// From this user, neither forced nor confirmed.
+pub(crate) fn request(command: Command) -> CommandRequest {
+    CommandRequest {
+        command,
+        actor: actor(),
+        force: false,
+        confirmed: false,
+    }
+}
+
+/// Any text as one word of a line that is pasted into a shell.
+pub(crate) fn shell_word(text: &str) -> String {
+    let mut word = String::from('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' | '$' | '`' => word.extend(['\\', c]),
+            '!' => word.push_str("\"'!'\""),
+            c if c.is_control() => word.extend(c.escape_unicode()),
+            c => word.push(c),
+        }
+    }
+    word + "\""
 }

@@ -18,9 +18,10 @@ pub fn complete(typed: &str, service: &ServiceName, hosts: &[NodeName]) -> (usiz
         Slot::Host => hosts.iter().map(NodeName::as_str).collect(),
         Slot::Service => vec![service.as_str()],
         Slot::Method => vec!["mysqldump", "mariadb-backup", "mysqlclone"],
-        Slot::Coordinates => Vec::new(),
         Slot::Topic => pattern::next_words(&[]),
-        Slot::Tables | Slot::Count | Slot::Text | Slot::Dir | Slot::Timeout => Vec::new(),
+        Slot::Coordinates | Slot::Tables | Slot::Count | Slot::Text | Slot::Dir | Slot::Timeout => {
+            Vec::new()
+        }
     };
     let candidates = pattern::next_slots(&words).into_iter().flat_map(offers);
     let fitting = candidates.filter(|candidate| candidate.starts_with(&partial));

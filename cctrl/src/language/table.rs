@@ -2,10 +2,11 @@
 
 use super::{Action, OPERATION_TIMEOUT};
 use scheelite_proto::{
-    Command, Condition, DatasourceAction as Datasource, Designation, NodeName, Policy,
-    ReplicatorAction as Replicator, Scope, Terms,
+    BinlogPosition, Command, Condition, DatasourceAction as Datasource, Designation, Method,
+    NodeName, Policy, Provision, Purge, Rebuild, ReplicatorAction as Replicator, Restored, Scope,
+    Terms,
 };
-use scheelite_proto::{Purge, Rebuild};
+
 use std::time::Duration;
 
 const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -25,8 +26,8 @@ pub struct Form {
 pub struct Arguments {
     pub host: Option<NodeName>,
     pub source: Option<NodeName>,
-    pub method: Option<scheelite_proto::Method>,
-    pub at: Option<scheelite_proto::BinlogPosition>,
+    pub method: Option<Method>,
+    pub at: Option<BinlogPosition>,
     pub service: Option<String>,
     pub scope: Scope,
     pub count: Option<u32>,
@@ -203,7 +204,7 @@ pub const FORMS: &[Form] = &[
         help: "Erase its database, copy a live node's, and rejoin it. Without a source, the managers choose. \
                METHOD is mysqldump, mariadb-backup or mysqlclone.",
         build: |given| {
-            send(Command::Provision(scheelite_proto::Provision {
+            send(Command::Provision(Provision {
                 node: given.host?,
                 source: given.source,
                 method: given.method,
@@ -385,11 +386,7 @@ fn purge(binlogs: bool, Arguments { dry_run, .. }: Arguments) -> Option<Action> 
 
 fn restored(given: Arguments, recover: bool) -> Option<Action> {
     let (node, at) = (given.host?, given.at);
-    send(Command::Restored(scheelite_proto::Restored {
-        node,
-        at,
-        recover,
-    }))
+    send(Command::Restored(Restored { node, at, recover }))
 }
 
 fn datasource(given: Arguments, action: Datasource) -> Option<Action> {

@@ -53,8 +53,7 @@ pub(super) fn heading(view: &ServiceView) -> Vec<String> {
     lines.extend(view.alarms.iter().map(alarm));
     // Not "WARNING", since monitoring scripts search the output for the status WARN.
     let caution = |text: &String| format!("{} {}", paint(DOUBTFUL, "CAUTION:"), one_line(text));
-    let primary = (view.nodes.iter()).find(|node| view.primary.as_ref() == Some(&node.name));
-    if let Some(agent) = primary.and_then(|node| node.agent.as_ref()) {
+    if let Some(agent) = view.primary_node().and_then(|node| node.agent.as_ref()) {
         lines.extend(agent.warnings.iter().map(caution));
     }
     lines

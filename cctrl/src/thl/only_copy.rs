@@ -13,7 +13,7 @@ pub fn warnings(view: &ServiceView, local: &NodeName, removed: &Seqnos) -> Vec<S
     let appliers = view
         .nodes
         .iter()
-        .filter(|node| node.role != Role::Witness && view.primary.as_ref() != Some(&node.name));
+        .filter(|node| node.role != Role::Witness && !view.is_primary(node));
     let appliers: Vec<_> = appliers.collect();
     let gaps = without(removed, held.collect());
     gaps.iter()
@@ -23,7 +23,7 @@ pub fn warnings(view: &ServiceView, local: &NodeName, removed: &Seqnos) -> Vec<S
 
 /// The first seqno for which this log may be what makes the majority. None if that is unknown.
 pub fn relied_on_from(view: &ServiceView, local: &NodeName) -> Option<Seqno> {
-    let lacks = |node: &NodeView| match view.primary.as_ref() == Some(&node.name) {
+    let lacks = |node: &NodeView| match view.is_primary(node) {
         true => Some(Seqno(u64::MAX)),
         false => Some(Seqno::after(node.agent.as_ref()?.applied_seqno())),
     };

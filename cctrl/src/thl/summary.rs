@@ -3,7 +3,7 @@
 use super::flags::Point;
 use super::select::{self, Seqnos};
 use super::{failure, unreadable};
-use crate::tool::{Error, Site, Terminal};
+use crate::tool::{Error, Site, Terminal, shell_word};
 use scheelite_proto::Seqno;
 use scheelite_thl::{DataFile, Header, Listing};
 use serde_json::{Value, json};
@@ -68,7 +68,7 @@ pub fn dsctl(
     let command = format!(
         "dsctl -service {} set -reset -seqno {seqno} -epoch {epoch} -event-id {} -source-id \"{source}\"",
         site.config.service,
-        double_quoted(&event_id.to_string())
+        shell_word(&event_id.to_string())
     );
     let object = json!({
         "seqno": seqno, "epoch": epoch, "eventId": event_id.to_string(), "sourceId": source,
@@ -93,13 +93,4 @@ fn find(listing: &Listing, point: &Point) -> Result<Header, Error> {
             )))
         }
     }
-}
-
-/// For a shell, to which a binlog's name could otherwise mean something.
-fn double_quoted(text: &str) -> String {
-    let escape = |text: String, special| text.replace(special, &format!("\\{special}"));
-    let escaped = ['\\', '"', '$', '`']
-        .into_iter()
-        .fold(text.to_owned(), escape);
-    format!("\"{escaped}\"")
 }

@@ -5,7 +5,7 @@ use crate::managers::{Contact, Managers, Purpose, Roster};
 use scheelite_config::{Config, Member};
 use scheelite_proto::grpc::{Addressee, Channel};
 use scheelite_proto::{NodeName, ServiceName, ServiceView, list_names};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The flags that every program takes, before or after its command.
 #[derive(Debug, clap::Args)]
@@ -23,31 +23,31 @@ pub struct Common {
 
 impl Common {
     pub fn config(&self) -> Result<Config, Error> {
-        let config = Config::load(&scheelite_config::locate(self.conf.as_deref()));
-        let config = config.map_err(|error| Error::Configuration(error.to_string()))?;
-        match &self.service {
-            Some(asked) if *asked != config.service => Err(Error::Configuration(format!(
-                "{} describes the service '{}', not '{asked}'. \
-                 Name that service's configuration with -conf",
-                config.path.display(),
-                config.service
-            ))),
-            _ => Ok(config),
-        }
+        let config = load_config(self.conf.as_deref())?;
+        check_service(&config, self.service.as_ref()).map_err(Error::Configuration)?;
+        Ok(config)
     }
 
-    /// The member that this host is.
     pub fn site(&self) -> Result<Site, Error> {
-        let config = self.config()?;
-        match config.local.clone() {
-            Some(local) => Site::of(config, &local),
-            None => Err(Error::Configuration(format!(
-                "this host is not a member of '{}'. Run this on one of {}, or set `node` in {}",
-                config.service,
-                members(&config),
-                config.path.display()
-            ))),
-        }
+        Site::local(self.config()?)
+    }
+}
+
+pub fn load_config(given: Option<&Path>) -> Result<Config, Error> {
+    let config = Config::load(&scheelite_config::locate(given));
+    config.map_err(|error| Error::Configuration(error.to_string()))
+}
+
+/// Of `-service`.
+pub fn check_service(config: &Config, asked: Option<&ServiceName>) -> Result<(), String> {
+    match asked.filter(|asked| **asked != config.service) {
+        Some(asked) => Err(format!(
+            "{} describes the service '{}', not '{asked}'. \
+             Name that service's configuration with -conf",
+            config.path.display(),
+            config.service
+        )),
+        None => Ok(()),
     }
 }
 
@@ -59,6 +59,19 @@ pub struct Site {
 }
 
 impl Site {
+    /// The member that this host is.
+    pub fn local(config: Config) -> Result<Self, Error> {
+        match config.local.clone() {
+            Some(local) => Self::of(config, &local),
+            None => Err(Error::Configuration(format!(
+                "this host is not a member of '{}'. Run this on one of {}, or set `node` in {}",
+                config.service,
+                members(&config),
+                config.path.display()
+            ))),
+        }
+    }
+
     pub fn of(config: Config, node: &NodeName) -> Result<Self, Error> {
         match config.member(node).cloned() {
             Some(member) => Ok(Self { config, member }),
@@ -89,14 +102,10 @@ impl Site {
     /// All of them, this member's first.
     pub fn managers(&self) -> Managers {
         let others = self.config.members.iter().filter(|it| **it != self.member);
-        let contact = |member: &Member| Contact {
-            node: Some(member.name.clone()),
-            address: member.manager_address.clone(),
-        };
         let in_order = std::iter::once(&self.member).chain(others);
         Managers::new(Roster {
             service: self.config.service.clone(),
-            contacts: in_order.map(contact).collect(),
+            contacts: in_order.map(Contact::of).collect(),
             pinned: false,
             keyring: self.config.keyring.clone(),
         })

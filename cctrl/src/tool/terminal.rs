@@ -64,7 +64,8 @@ impl Terminal {
 
     /// A result as one line of JSON.
     pub fn say_json(&mut self, value: &impl Serialize) -> Result<(), Error> {
-        let line = serde_json::to_string(value).map_err(|error| unwritable(&error.into()))?;
+        let line =
+            serde_json::to_string(value).map_err(|error| Error::unwritable(&error.into()))?;
         self.line(&escape_controls(&line))
     }
 
@@ -88,7 +89,7 @@ impl Terminal {
                 self.closed = true;
                 Ok(None)
             }
-            Err(error) => Err(unwritable(&error)),
+            Err(error) => Err(Error::unwritable(&error)),
         }
     }
 
@@ -104,8 +105,7 @@ impl Terminal {
     pub fn fail(&mut self, label: &str, error: &Error) {
         let text = format!("{label}: {}", harmless(&error.to_string()));
         let printed = if self.json {
-            let error = serde_json::json!({"kind": error.kind(), "message": error.to_string()});
-            self.say_json(&serde_json::json!({"ok": false, "error": error}))
+            self.say_json(&serde_json::json!({"ok": false, "error": error.json()}))
                 .is_ok()
         } else {
             self.errors_on_stdout && self.line(&text).is_ok()
@@ -154,8 +154,4 @@ impl Terminal {
         // There is nowhere left to report that stderr fails.
         let _ = (self.err.write_all(text.as_bytes())).and_then(|()| self.err.flush());
     }
-}
-
-fn unwritable(cause: &io::Error) -> Error {
-    Error::System(format!("cannot write the output: {cause}"))
 }

@@ -51,3 +51,11 @@ fn a_closed_pipe_is_no_failure_and_a_full_disk_is() {
     let (code, err) = run_into::<Erase>(&["-y", "-json"], "", Failing(ErrorKind::StorageFull));
     assert!(code == 1 && err.contains("ERROR: cannot write the output"));
 }
+
+#[test]
+fn a_shell_word_is_safe_from_history_expansion_too() {
+    assert_eq!(
+        super::shell_word("a!b.000001:4;5"),
+        r#""a"'!'"b.000001:4;5""#
+    );
+}

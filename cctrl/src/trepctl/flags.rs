@@ -244,7 +244,7 @@ impl Trepctl {
         };
         let mut site = match self.host.as_ref().filter(|host| !is_this_host(host)) {
             Some(host) => Site::of(config, host)?,
-            None => self.common.site()?,
+            None => Site::local(config)?,
         };
         let address = &mut site.member.agent_address;
         if let (Some(port), Some((host, _))) = (self.port, address.rsplit_once(':')) {

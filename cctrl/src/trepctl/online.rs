@@ -6,7 +6,7 @@ use super::{done, flags, stops, watch};
 use crate::tool::{Error, Terminal};
 use scheelite_proto::{
     Adjustment, FailureKind, Inspection, Instruction, NodeName, ReplicatorState, Resumption,
-    Revision, Seqno,
+    Revision, Seqno, Stop,
 };
 use std::time::Duration;
 
@@ -24,28 +24,9 @@ pub async fn online(
         base_seqno: flags.base_seqno,
         force: flags.force,
     };
-    if once.from_event.is_none() && once.base_seqno.is_none() {
-        stops::refuse_passed(&stops, &before)?;
-    } else if !flags.skip_seqno.is_empty() {
-        return Err(Error::Usage(
-            "-skip-seqno is for a replica, and -from-event and -base-seqno are for the primary"
-                .into(),
-        ));
-    }
-    let applied = before.position.as_ref().map(|position| position.seqno);
-    if let Some(span) = (flags.skip_seqno.iter()).find(|span| Some(span.last) <= applied) {
-        return Err(Error::refused(format!(
-            "seqno {span} cannot be skipped, because {node} is already at seqno {}",
-            Seqno::signed(applied)
-        )));
-    }
+    refuse_impossible(flags, &stops, node, &before)?;
     if once != Resumption::default() {
-        let change = Change::rehearse(remote, Adjustment::Resume(once)).await?;
-        match change.told.removed {
-            Some(_) => terminal.confirm(&change.warnings().join("\n"), flags.yes)?,
-            None => change.warn(terminal),
-        }
-        change.make(terminal, flags.yes).await?;
+        resume(remote, terminal, once, flags.yes).await?;
     }
 
     let standing = (before.directive.duty(node)).map(|duty| &duty.orders);
@@ -65,6 +46,45 @@ pub async fn online(
         "Replicator '{node}' is now SYNCHRONIZING: it waits for its server or for the primary's log"
     );
     done(terminal, &said.unwrap_or(Ok(waiting))?)
+}
+
+fn refuse_impossible(
+    flags: &flags::Online,
+    stops: &[Stop],
+    node: &NodeName,
+    before: &Inspection,
+) -> Result<(), Error> {
+    if flags.from_event.is_none() && flags.base_seqno.is_none() {
+        stops::refuse_passed(stops, before)?;
+    } else if !flags.skip_seqno.is_empty() {
+        return Err(Error::Usage(
+            "-skip-seqno is for a replica, and -from-event and -base-seqno are for the primary"
+                .into(),
+        ));
+    }
+    let applied = before.position.as_ref().map(|position| position.seqno);
+    if let Some(span) = (flags.skip_seqno.iter()).find(|span| Some(span.last) <= applied) {
+        return Err(Error::refused(format!(
+            "seqno {span} cannot be skipped, because {node} is already at seqno {}",
+            Seqno::signed(applied)
+        )));
+    }
+    Ok(())
+}
+
+/// Changes where the log goes on from. Only a change that removes records asks first.
+async fn resume(
+    remote: &Remote,
+    terminal: &mut Terminal,
+    once: Resumption,
+    yes: bool,
+) -> Result<(), Error> {
+    let change = Change::rehearse(remote, Adjustment::Resume(once)).await?;
+    match change.told.removed {
+        Some(_) => terminal.confirm(&change.warnings().join("\n"), yes)?,
+        None => change.warn(terminal),
+    }
+    change.make(terminal, yes).await
 }
 
 /// Of going online with a stop, which may be reached before the replicator is ever seen online.

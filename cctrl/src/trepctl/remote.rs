@@ -1,12 +1,11 @@
 //! Calls to one member's agent, and to the managers on its behalf.
 
 use crate::managers::{PATIENCE, Purpose, within};
-use crate::tool::{Error, Site, Terminal, actor};
+use crate::tool::{Error, Site, Terminal, request};
 use scheelite_proto::grpc::pb::{self, replicator_client::ReplicatorClient};
 use scheelite_proto::grpc::{Channel, FromWire, IntoWire, explain};
 use scheelite_proto::{
-    AdjustRequest, Adjusted, Command, CommandRequest, FailureKind, Inspection, Instruction,
-    Progress, Seqno,
+    AdjustRequest, Adjusted, Command, FailureKind, Inspection, Instruction, Progress, Seqno,
 };
 use std::time::Duration;
 use tonic::{Code, Status};
@@ -91,12 +90,7 @@ pub async fn instruct(
     instruction: Instruction,
     yes: bool,
 ) -> Result<String, Error> {
-    let mut request = CommandRequest {
-        command: Command::Instruct(site.member.name.clone(), instruction),
-        actor: actor(),
-        force: false,
-        confirmed: false,
-    };
+    let mut request = request(Command::Instruct(site.member.name.clone(), instruction));
     let mut managers = site.managers();
     loop {
         let mut line = managers.reach(Purpose::Command).await?;

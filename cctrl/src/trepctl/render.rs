@@ -335,22 +335,27 @@ impl<'a> Status<'a> {
         ];
         let mut rows = vec![heading.map(String::from)];
         rows.extend(self.now.meters.iter().map(row));
-        let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-        let line = |row: &[String; 9]| {
-            let cells = row.iter().enumerate().map(|(column, cell)| match column {
-                0 => format!("{cell:<0$}", width(column)),
-                _ => format!("{cell:>0$}", width(column)),
-            });
-            cells.collect::<Vec<_>>().join(" | ")
-        };
         let uptime = short(Some(self.now.report.uptime_millis), 3);
         let mut lines = vec![format!("Statistics since the agent started {uptime} ago")];
-        lines.extend(rows.iter().map(line));
+        lines.extend(aligned(&rows));
         Shown {
             text: lines.join("\n"),
             json: json!(self.stages()),
         }
     }
+}
+
+/// The first column to the left, and the others to the right.
+fn aligned<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
+    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+    let line = |row: &[String; N]| {
+        let cells = row.iter().enumerate().map(|(column, cell)| match column {
+            0 => format!("{cell:<0$}", width(column)),
+            _ => format!("{cell:>0$}", width(column)),
+        });
+        cells.collect::<Vec<_>>().join(" | ")
+    };
+    rows.iter().map(line).collect()
 }
 
 fn listed(command: &str, blocks: &[Properties]) -> Shown {

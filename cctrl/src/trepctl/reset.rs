@@ -6,6 +6,9 @@ use super::remote::Remote;
 use crate::tool::{Error, Site, Terminal};
 use scheelite_proto::{Adjustment, Erasure};
 
+/// The name of the one that Tungsten keeps its position in.
+pub const DATASOURCE: &str = "global";
+
 pub async fn reset(
     remote: &Remote,
     terminal: &mut Terminal,
@@ -27,7 +30,10 @@ pub async fn reset(
 
 /// What Tungsten's messages about a position begin with.
 pub fn datasource(site: &Site) -> String {
-    format!("Service \"{}\" datasource \"global\"", site.config.service)
+    format!(
+        "Service \"{}\" datasource \"{DATASOURCE}\"",
+        site.config.service
+    )
 }
 
 pub fn cleared(site: &Site) -> String {
