@@ -7,10 +7,11 @@ mod tests;
 use crate::console::Console;
 use crate::managers::{PATIENCE, Purpose, within};
 use crate::session::{Modes, Session};
-use crate::tool::{Common, Error, Site, Terminal, Tool, actor, meaningless};
+use crate::tool::{Common, Error, Site, Terminal, Tool, actor, refuse_given, request};
+use anstream::adapter::strip_str;
 use bar::Bar;
 use scheelite_proto::grpc::explain;
-use scheelite_proto::{Command, CommandRequest, Method, NodeName, Progress, Provision};
+use scheelite_proto::{Command, Method, NodeName, Progress, Provision};
 use std::convert::Infallible;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -110,7 +111,7 @@ impl Tool for Tprovision {
 
 impl Tprovision {
     fn refuse_meaningless(&self) -> Result<(), Error> {
-        let flags = [
+        refuse_given(&[
             (
                 self.port.is_some(),
                 "-port",
@@ -132,23 +133,14 @@ impl Tprovision {
                 "-flush-after-sleep",
                 "a copy finds its position with no flush",
             ),
-        ];
-        match flags.into_iter().find(|(given, ..)| *given) {
-            Some((_, flag, why)) => Err(meaningless(flag, &format!("{why}. Leave it out"))),
-            None => Ok(()),
-        }
+        ])
     }
 }
 
 /// The managers answer an unconfirmed request with their warning, and change nothing.
 async fn warning(site: &Site, command: &Command) -> Result<String, Error> {
     let mut line = site.managers().reach(Purpose::Command).await?;
-    let request = CommandRequest {
-        command: command.clone(),
-        actor: actor(),
-        force: false,
-        confirmed: false,
-    };
+    let request = request(command.clone());
     let answer = within(PATIENCE * 2, async {
         line.execute(request).await?.next().await
     });
@@ -229,14 +221,13 @@ async fn keep_drawing(site: &Site, bar: &Bar) -> Infallible {
     }
 }
 
-/// The console writes one whole line at a time.
+/// The console writes one whole line at a time, and in colour.
 struct Lines(mpsc::UnboundedSender<String>);
 
 impl Write for Lines {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let _ = self
-            .0
-            .send(String::from_utf8_lossy(line).trim_end().to_owned());
+        let text = String::from_utf8_lossy(line);
+        let _ = self.0.send(strip_str(text.trim_end()).to_string());
         Ok(line.len())
     }
 

@@ -30,7 +30,7 @@ impl Bar {
         self.0.set_style(style.progress_chars("=> "));
         self.0.set_length(progress.expected.max(progress.bytes));
         self.0.set_position(progress.bytes);
-        self.0.set_message(harmless(&progress.phase).to_string());
+        self.0.set_message(harmless(&progress.phase));
     }
 
     /// Takes the bar off the screen while `print` runs.

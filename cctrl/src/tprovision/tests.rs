@@ -74,6 +74,16 @@ fn outcomes() {
 }
 
 #[test]
+fn a_change_of_manager_is_noted_in_plain_text() {
+    let mut cluster = Cluster::new();
+    cluster.db1.kill();
+    cluster.db2.will_say(question());
+    cluster.db2.will_say([done("copied")]);
+    let text = transcript(&cluster, "-y", "");
+    assert!(text.contains("\nNOTE: no answer from db1"), "{text}");
+}
+
+#[test]
 fn without_a_yes_nothing_is_confirmed() {
     let cluster = Cluster::new();
     for input in ["", "n\n"] {
