@@ -94,6 +94,7 @@ impl State {
                 restart,
             } => self.edit(&node, |member| {
                 (member.orders, member.replicator_online) = (orders, online);
+                member.stranded.take_if(|_| restart);
                 member.restarts += u64::from(restart);
             }),
             Action::SetAvailability { node, availability } => {
