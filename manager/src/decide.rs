@@ -37,7 +37,7 @@ mod scenarios;
 use crate::observe::Observations;
 use crate::state::{Founder, Member, Proposal, State};
 use scheelite_config::Config;
-use scheelite_proto::{AgentReport, Event, Generation, Grant, Incarnation, NodeName};
+use scheelite_proto::{AgentReport, Event, Generation, Grant, Incarnation, NodeName, Seqno};
 use std::sync::Arc;
 
 #[derive(Debug, Clone)]
@@ -57,6 +57,19 @@ impl Situation {
     pub fn fresh_report(&self, member: &Member) -> Option<&AgentReport> {
         self.report(member)
             .filter(|report| report.revision >= self.state.revision)
+    }
+
+    pub fn stored(&self, node: &NodeName) -> Option<Seqno> {
+        self.seen.reports.get(node)?.stored_seqno()
+    }
+
+    pub fn applied(&self, node: &NodeName) -> Option<Seqno> {
+        self.seen.reports.get(node)?.applied_seqno()
+    }
+
+    /// No operation is running, and no repair has just failed.
+    pub fn free_to_repair(&self) -> bool {
+        self.state.operation.is_none() && !self.seen.recovery_cooling
     }
 
     /// `db2@alpha`, as Tungsten's messages name a datasource.

@@ -27,7 +27,7 @@ pub mod internals {
     pub use crate::decide::{Situation, command, maintenance, membership};
     pub use crate::leader::lead;
     pub use crate::manager::Author;
-    pub use crate::observe::{Observations, Tracker};
+    pub use crate::observe::Tracker;
     pub use crate::operation::seat::{Commands, Reply, Seat};
     pub use crate::raft::{Machine, RaftError};
     pub use crate::state::{Action, Change, Conflict, Finished, Proposal, Purpose, State};

@@ -125,26 +125,4 @@ impl Manager {
             proposal,
         }
     }
-
-    /// Commits what `decide` makes of the newest situation, deciding again if the state moves on
-    /// meanwhile. Gives the state that the decision was made on.
-    pub async fn commit<E: From<RaftError>>(
-        &self,
-        author: Author<'_>,
-        decide: impl Fn(&Situation) -> Result<Option<Proposal>, E>,
-    ) -> Result<Arc<State>, E> {
-        loop {
-            let situation = self.situation();
-            let Some(proposal) = decide(&situation)? else {
-                return Ok(situation.state);
-            };
-            if self
-                .propose(&situation.state, author, proposal)
-                .await?
-                .is_ok()
-            {
-                return Ok(situation.state);
-            }
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! What this manager sees of the agents and of the other managers. None of it goes into Raft.
 
 mod streams;
+mod timers;
 mod tracker;
 
 pub use streams::{Observer, watch_all};

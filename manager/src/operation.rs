@@ -15,6 +15,7 @@ use crate::decide::Situation;
 use crate::manager::Author;
 use crate::raft::RaftError;
 use crate::state::{Action, Operation, Proposal, Purpose, State, Step, Task};
+use scheelite_proto::grpc::WireError;
 use scheelite_proto::{OperationId, Policy};
 use seat::Seat;
 use std::sync::Arc;
@@ -28,6 +29,12 @@ pub enum Halt {
     Superseded,
     #[error(transparent)]
     Raft(#[from] RaftError),
+}
+
+impl From<WireError> for Halt {
+    fn from(error: WireError) -> Self {
+        Self::Failed(error.to_string())
+    }
 }
 
 /// A switch that an earlier leader had begun to carry out. It goes back unless it has committed.

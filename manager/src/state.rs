@@ -121,6 +121,11 @@ impl State {
             .is_some_and(|primary| primary.name == member.name)
     }
 
+    /// The members with a database, but for the primary.
+    pub fn replicas(&self) -> impl DoubleEndedIterator<Item = &Member> {
+        (self.members.iter()).filter(|member| !member.witness && !self.is_primary(member))
+    }
+
     /// None from a seal until the new primary's start is recorded.
     pub fn reign(&self) -> Option<&Reign> {
         self.history.in_force(self.generation)

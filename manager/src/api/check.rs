@@ -6,7 +6,7 @@
 mod findings;
 
 use super::execute::Listener;
-use super::wait;
+use super::heartbeat;
 use crate::decide::{Situation, command, health};
 use crate::manager::Manager;
 use crate::operation::Halt;
@@ -14,7 +14,7 @@ use crate::operation::calls::{self, ask, directive, while_advancing, while_alive
 use crate::state::Member;
 use findings::Findings;
 use futures::future::join_all;
-use scheelite_proto::grpc::{FromWire, IntoWire, WireError, pb};
+use scheelite_proto::grpc::{FromWire, IntoWire, pb};
 use scheelite_proto::{
     Comparison, Failure, FailureKind, Mark, Marking, NodeName, Progress, Scope, TableName,
 };
@@ -52,12 +52,9 @@ pub async fn run(manager: &Manager, scope: &Scope, listener: &Listener) -> Resul
         listener,
         primary: primary.name.clone(),
         directive: directive(&now.state),
-        replicas: Vec::new(),
+        replicas: now.state.replicas().map(|it| it.name.clone()).collect(),
         findings: Findings::default(),
     };
-    let others = |member: &&Member| !member.witness && member.name != primary.name;
-    let others = now.state.members.iter().filter(others);
-    check.replicas = others.map(|member| member.name.clone()).collect();
     let outcome = tokio::select! {
         biased;
         why = manager.until(hindrance) => Err(why),
@@ -73,14 +70,8 @@ pub async fn run(manager: &Manager, scope: &Scope, listener: &Listener) -> Resul
 }
 
 fn takes_part(now: &Situation, member: &Member) -> Result<(), String> {
-    if now.state.must_rejoin(member) {
-        return Err("it is a former primary that has not rejoined".into());
-    }
-    health::reachable(now, member).and(health::replicator_willing(now, member))
-}
-
-fn malformed(error: WireError) -> Halt {
-    Halt::Failed(error.to_string())
+    health::rejoined(now, member)?;
+    health::able(now, member)
 }
 
 impl Check<'_> {
@@ -149,7 +140,7 @@ impl Check<'_> {
         };
         let call = ask!(self.manager, &self.primary, mark_chunk, request);
         let marking = within(LIMIT, "waiting for the primary's marker", call).await?;
-        Marking::from_wire(marking).map_err(malformed)
+        Ok(Marking::from_wire(marking)?)
     }
 
     async fn compare(&self, node: &NodeName, mark: &Mark) -> Result<Comparison, Halt> {
@@ -158,7 +149,9 @@ impl Check<'_> {
             seqno: mark.seqno.into_wire(),
         };
         let call = ask!(self.manager, node, compare_chunk, request);
-        Comparison::from_wire(self.while_applying(node, call).await?).map_err(malformed)
+        Ok(Comparison::from_wire(
+            self.while_applying(node, call).await?,
+        )?)
     }
 
     /// DDL cannot be held off, so a table counts only if the primary lacks it before and after the
@@ -183,7 +176,7 @@ impl Check<'_> {
     ) -> Result<BTreeSet<TableName>, Halt> {
         let before = self.tables(&self.primary, scope).await?;
         let caught_up = async {
-            let seqno = wait::heartbeat(self.manager).await;
+            let seqno = heartbeat::commit(self.manager).await;
             let seqno = seqno.map_err(|failure| Halt::Failed(failure.message))?;
             calls::await_applied(self.manager, node, seqno).await
         };
@@ -201,9 +194,7 @@ impl Check<'_> {
             ask!(self.manager, node, list_tables, request),
         );
         let tables = within(LIMIT, "listing the tables", call).await?.tables;
-        Ok(BTreeSet::from_iter(
-            Vec::from_wire(tables).map_err(malformed)?,
-        ))
+        Ok(BTreeSet::from_iter(Vec::from_wire(tables)?))
     }
 
     /// A backlog is waited out, and a replica that has stopped is not.
@@ -212,7 +203,7 @@ impl Check<'_> {
         node: &NodeName,
         work: impl Future<Output = Result<T, Halt>>,
     ) -> Result<T, Halt> {
-        let applied = |now: &Situation| now.seen.reports.get(node)?.applied_seqno();
+        let applied = |now: &Situation| now.applied(node);
         let stopped = |now: &Situation| takes_part(now, now.state.member(node)?).err();
         let what = "in which it applied nothing; look for a lock or a long statement there";
         let remind = async {

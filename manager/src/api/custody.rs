@@ -4,6 +4,7 @@ use super::execute::{EFFECT_LIMIT, PATIENCE};
 use super::{Api, Reply, actor, desk::LONGEST_ACTOR};
 use crate::decide::{Situation, custody};
 use crate::manager::Author;
+use crate::operation::seat::Seat;
 use crate::raft::RaftError;
 use crate::state::{Proposal, State};
 use scheelite_proto::grpc::pb::{Empty, adopt};
@@ -33,7 +34,7 @@ impl Api {
         &self,
         actor: &str,
         patience: Duration,
-        decide: impl Fn(&Situation) -> Result<Option<Proposal>, Status>,
+        decide: impl Fn(&Situation) -> Result<Option<Proposal>, Status> + Sync,
     ) -> Result<Arc<State>, Status> {
         let actor = &actor[..actor.floor_char_boundary(LONGEST_ACTOR)];
         self.confirm().await?;

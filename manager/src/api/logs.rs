@@ -1,19 +1,20 @@
-//! The commands that look into the agents' logs and binlogs: a rehearsed rebuild, the purges, and
-//! `cluster validate`.
+//! The commands that look into the agents' logs and binlogs: a rehearsed rebuild, the purges, the
+//! list of orphans, and `cluster validate`.
 
 use super::execute::EFFECT_LIMIT;
 use crate::decide::purge::{self, Laggard};
 use crate::decide::validate::{self, Evidence};
-use crate::decide::{Situation, command, rebuild};
+use crate::decide::{Situation, command, health, rebuild};
 use crate::manager::{Author, Manager};
 use crate::operation::Halt;
-use crate::operation::calls::{ask_repair, directive, while_heard, within};
+use crate::operation::calls::{ask, ask_repair, directive, while_heard, within};
+use crate::operation::seat::Seat;
 use crate::operation::supply::{self, Search};
 use crate::raft::RaftError;
 use crate::state::{Action, Member};
 use futures::future::join_all;
 use scheelite_proto::grpc::{FromWire, IntoWire, pb};
-use scheelite_proto::{BinlogTerms, Failure, FailureKind, Purge, Timestamp, Trimmed};
+use scheelite_proto::{BinlogTerms, Failure, FailureKind, NodeName, Purge, Timestamp, Trimmed};
 use std::time::Duration;
 
 const INSPECTION_LIMIT: Duration = Duration::from_secs(5);
@@ -122,7 +123,7 @@ async fn trim(
         let request = pb::TrimLogRequest { keep_from, dry_run };
         ask_repair!(manager, node, trim_log, request).await?
     };
-    let trimmed = Trimmed::from_wire(trimmed).map_err(|error| Halt::Failed(error.to_string()))?;
+    let trimmed = Trimmed::from_wire(trimmed)?;
     Ok(purge::outcome(trimmed, dry_run, &holder))
 }
 
@@ -130,8 +131,7 @@ pub async fn validate(manager: &Manager) -> Result<String, Failure> {
     manager.raft.read().await?;
     let now = manager.situation();
     let hosts = now.state.members.iter();
-    let hosts =
-        hosts.filter(|it| crate::decide::health::reachable(&now, it).is_ok() && !it.witness);
+    let hosts = hosts.filter(|it| health::reachable(&now, it).is_ok() && !it.witness);
     let terms = hosts.map(|member| async {
         let call = ask_repair!(manager, &member.name, inspect_binlog, pb::Empty {});
         let answer = within(INSPECTION_LIMIT, "listing its binlog", call).await;
@@ -161,6 +161,17 @@ pub async fn validate(manager: &Manager) -> Result<String, Failure> {
     Ok(lines.join("\n"))
 }
 
+pub async fn orphans(manager: &Manager, node: &NodeName) -> Result<String, Failure> {
+    command::member(&manager.situation(), node)?;
+    let call = ask!(manager, node, list_orphans, pb::Empty {});
+    let list = within(EFFECT_LIMIT, "listing its orphans", call).await?;
+    Ok(match list.text.trim_end() {
+        "" => format!(
+            "{node} has saved no orphans. A former primary looks for them when it is recovered"
+        ),
+        text => text.to_owned(),
+    })
+}
 fn verdict(success: bool, text: String) -> Result<String, Failure> {
     match success {
         true => Ok(text),

@@ -4,6 +4,7 @@ use super::execute::{EFFECT_LIMIT, Listener, PATIENCE};
 use super::wait;
 use crate::decide::{Situation, candidate, command, restart};
 use crate::manager::{Author, Manager};
+use crate::operation::Halt;
 use crate::operation::calls::{ask, directive, within};
 use crate::raft::RaftError;
 use crate::state::State;
@@ -54,7 +55,8 @@ pub async fn survivor(
 pub async fn restart(
     manager: &Manager,
     request: &CommandRequest,
-    (node, majority): (&NodeName, bool),
+    node: &NodeName,
+    majority: bool,
     listener: &Listener,
 ) -> Result<Progress, Failure> {
     if !manager.situation().state.founded() && *node == manager.name {
@@ -75,8 +77,7 @@ pub async fn restart(
     command::member(&manager.situation(), node)?;
     let recall = ask!(manager, node, recall, pb::Empty {});
     let known = within(PATIENCE, &format!("asking the agent of {node}"), recall).await?;
-    let known = Directive::from_wire(known)
-        .map_err(|error| FailureKind::Unsuccessful.because(error.to_string()))?;
+    let known = Directive::from_wire(known).map_err(Halt::from)?;
     let situation = manager.situation();
     let plan = restart::restart(&situation, node, &known)?;
     if let Some(question) = plan.question.filter(|_| !request.confirmed) {

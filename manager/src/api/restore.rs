@@ -2,8 +2,9 @@
 
 use crate::decide::{command, restore};
 use crate::manager::{Author, Manager};
-use crate::operation::calls::{self, directive};
+use crate::operation::calls::{self, ask_through, directive};
 use crate::operation::recovery;
+use crate::operation::seat::Seat;
 use scheelite_proto::grpc::IntoWire;
 use scheelite_proto::grpc::pb::{self, restoring_client::RestoringClient};
 use scheelite_proto::{CommandRequest, Failure, FailureKind, Restored};
@@ -30,11 +31,7 @@ pub async fn place(
         }),
         at: restored.at.clone().into_wire(),
     };
-    let agent = || manager.channel(node).map(RestoringClient::new);
-    let call = calls::repeat(node, agent, |mut agent| {
-        let place = place.clone();
-        async move { agent.place(place).await }
-    });
+    let call = ask_through!(RestoringClient<_>, manager, node, place, place);
     let call = calls::while_alive(manager, node, call);
     let answer = calls::within(PLACE_LIMIT, "finding its position", call).await?;
     if let Some(obstacle) = answer.obstacle {

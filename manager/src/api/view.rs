@@ -17,13 +17,8 @@ pub fn service(
     leadership: &Leadership,
     stale: Option<String>,
 ) -> ServiceView {
-    let coordinator = match leadership {
-        Leadership::Leading { .. } => Some(me.clone()),
-        Leadership::Following(leader) => Some(leader.clone()),
-        Leadership::Unknown => None,
-    };
     ServiceView {
-        coordinator: coordinator.filter(|_| stale.is_none()),
+        coordinator: leadership.leader(me).filter(|_| stale.is_none()),
         alarms: alarms(now, me, stale.is_some()),
         stale,
         connectors: connectors(now),

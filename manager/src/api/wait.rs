@@ -1,9 +1,9 @@
 //! Waiting on behalf of a script: for a node, for protection, or for the running operation.
 
 use super::execute::Listener;
+use super::heartbeat;
 use crate::decide::{Situation, command, health, progress};
 use crate::manager::Manager;
-use crate::operation::calls::{self, ask, directive};
 use crate::raft::Leadership;
 use crate::state::Availability;
 use scheelite_proto::{Condition, Failure, FailureKind, NodeName, OperationId, Progress, Seqno};
@@ -67,10 +67,7 @@ fn why_not(now: &Situation, condition: &Condition) -> String {
                     Ok(()) if now.state.must_rejoin(member) => {
                         format!("{node} is a former primary that has not rejoined")
                     }
-                    Ok(()) => format!(
-                        "{node} is at seqno {}",
-                        Seqno::signed(now.report(member).and_then(|report| report.applied_seqno()))
-                    ),
+                    Ok(()) => format!("{node} is at seqno {}", Seqno::signed(now.applied(node))),
                 })
         }
         Condition::Operation => now
@@ -119,7 +116,7 @@ fn protected(now: &Situation) -> Result<String, String> {
 /// A heartbeat marks the place, since the log may itself be behind the primary's binlog.
 async fn caught_up(manager: &Manager, node: &NodeName) -> Result<String, Failure> {
     let mark = loop {
-        match heartbeat(manager).await {
+        match heartbeat::commit(manager).await {
             Ok(seqno) => break seqno,
             Err(_) => sleep(RETRY_PAUSE).await,
         }
@@ -141,27 +138,6 @@ async fn caught_up(manager: &Manager, node: &NodeName) -> Result<String, Failure
         "{node} has caught up, at seqno {}",
         Seqno::signed(mark)
     ))
-}
-
-/// Gives a seqno at or after a new heartbeat.
-pub async fn heartbeat(manager: &Manager) -> Result<Option<Seqno>, Failure> {
-    let now = manager.situation();
-    let primary = command::current_primary(&now)?;
-    let name = &primary.name;
-    let refuse = |why: String| {
-        FailureKind::Refused.because(format!("the primary {name} cannot log a heartbeat: {why}"))
-    };
-    health::reachable(&now, primary)
-        .and(health::replicator_willing(&now, primary))
-        .map_err(refuse)?;
-    now.state
-        .reign()
-        .ok_or_else(|| refuse("it is being appointed or replaced".into()))?;
-    let call = ask!(manager, name, heartbeat, directive(&now.state));
-    Ok(calls::while_alive(manager, name, call)
-        .await?
-        .seqno
-        .map(Seqno))
 }
 
 /// Relays an operation's steps from the replicated audit log, and gives its result.

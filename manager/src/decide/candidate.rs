@@ -2,7 +2,7 @@
 
 use super::{Situation, disks, errant, health};
 use crate::state::{Availability, Member, Promotion, Purpose};
-use scheelite_proto::{NodeName, Seqno, Standing, list_names};
+use scheelite_proto::{NodeName, Seqno, list_names};
 use std::cmp::Reverse;
 
 /// A candidate that trails the foremost by no more than both of these is as good as it.
@@ -84,11 +84,7 @@ pub fn plan_switch(
 }
 
 pub fn enough_logs(situation: &Situation) -> Result<(), Hindrance> {
-    let whole = |member: &&Member| {
-        situation
-            .report(member)
-            .is_some_and(|report| report.standing == Standing::Whole)
-    };
+    let whole = |member: &&Member| health::has_whole_log(situation, member);
     let found: Vec<_> = situation
         .state
         .voters()
@@ -122,9 +118,13 @@ fn choose<'a>(
             .map(|()| member)
             .map_err(|why| Hindrance::Unfit(member.name.clone(), why));
     }
-    let fit = || replicas(situation).filter(|member| fitness(member).is_ok());
-    let applied =
-        |member| Seqno::signed(situation.report(member).and_then(|it| it.applied_seqno()));
+    let fit = || {
+        situation
+            .state
+            .replicas()
+            .filter(|member| fitness(member).is_ok())
+    };
+    let applied = |member: &Member| Seqno::signed(situation.applied(&member.name));
     let foremost = fit().map(applied).max().unwrap_or_default();
     let rank = |member: &&'a Member| {
         let (report, behind) = (situation.report(member), foremost - applied(member));
@@ -138,16 +138,13 @@ fn choose<'a>(
     };
     // Among equals `max_by_key` takes the last, and the first in `members` is wanted.
     fit().rev().max_by_key(rank).ok_or_else(|| {
-        let reasons = replicas(situation)
+        let reasons = situation
+            .state
+            .replicas()
             .filter_map(|member| Some(format!("{}: {}", member.name, fitness(member).err()?)));
         let reasons = reasons.reduce(|all, next| format!("{all}; {next}"));
         Hindrance::NoCandidate(reasons.unwrap_or("there is none".into()))
     })
-}
-
-pub fn replicas(situation: &Situation) -> impl DoubleEndedIterator<Item = &Member> {
-    let members = situation.state.members.iter();
-    members.filter(|member| !member.witness && !situation.state.is_primary(member))
 }
 
 pub fn precedence(situation: &Situation, member: &Member) -> u8 {

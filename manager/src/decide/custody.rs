@@ -104,9 +104,7 @@ pub fn releasable(situation: &Situation) -> Result<&Member, String> {
         if member.availability != Availability::Online {
             return Err(format!("it is {}", member.availability.state()));
         }
-        if state.must_rejoin(member) {
-            return Err("it is a former primary that has not rejoined".into());
-        }
+        health::rejoined(situation, member)?;
         match state.is_being_released() {
             true => health::reachable(situation, member),
             false => health::replicating(situation, member),

@@ -1,6 +1,6 @@
 //! Writes made directly on a replica, which bar it from promotion until an operator accepts them.
 
-use super::command::{self, Objection, Plan};
+use super::command::{self, Plan, Planned};
 use super::{Situation, Verdict};
 use crate::state::{Action, Member, Proposal};
 use scheelite_proto::{DatasourceAction, Errant, NodeName};
@@ -41,7 +41,7 @@ pub fn notice(situation: &Situation, verdict: &mut Verdict) {
 }
 
 /// With force, this also accepts the errant writes that are known now.
-pub fn welcome(situation: &Situation, node: &NodeName, force: bool) -> Result<Plan, Objection> {
+pub fn welcome(situation: &Situation, node: &NodeName, force: bool) -> Planned {
     let plan = command::datasource(situation, node, DatasourceAction::Welcome)?;
     let member = command::member(situation, node)?;
     let accepts = force && !situation.state.must_rejoin(member);

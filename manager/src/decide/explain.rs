@@ -1,6 +1,6 @@
 //! Commands that say what would happen, and change nothing.
 
-use super::command::{self, Objection, Plan};
+use super::command::{self, Plan, Planned};
 use super::{Situation, candidate, decide, health, primary, progress, seal};
 use crate::state::{Action, Member, Task};
 use scheelite_proto::{NodeName, Policy, Seqno, ServerState};
@@ -17,7 +17,7 @@ pub fn rehearse(situation: &Situation, plan: Plan) -> Plan {
     say(lines)
 }
 
-pub fn explain(situation: &Situation, me: &NodeName) -> Result<Plan, Objection> {
+pub fn explain(situation: &Situation, me: &NodeName) -> Planned {
     let (state, primary) = (&situation.state, command::current_primary(situation)?);
     let name = &primary.name;
     let mut lines = Vec::new();
@@ -86,7 +86,7 @@ fn host_lost(situation: &Situation, primary: &Member) -> String {
 }
 
 fn candidates(situation: &Situation) -> impl Iterator<Item = String> {
-    candidate::replicas(situation).map(|member| {
+    situation.state.replicas().map(|member| {
         let name = &member.name;
         let willing = || health::replicator_willing(situation, member);
         match candidate::fit(situation, member).and_then(|()| willing()) {
@@ -95,15 +95,12 @@ fn candidates(situation: &Situation) -> impl Iterator<Item = String> {
                 "  {name} can be promoted: {}precedence {}, applied through seqno {}",
                 if member.standby { "a standby, " } else { "" },
                 candidate::precedence(situation, member),
-                Seqno::signed(situation.report(member).and_then(|it| it.applied_seqno())),
+                Seqno::signed(situation.applied(name)),
             ),
         }
     })
 }
 
 fn say(lines: impl Into<Vec<String>>) -> Plan {
-    Plan {
-        done: lines.into().join("\n"),
-        ..Plan::default()
-    }
+    Plan::nothing_to_do(lines.into().join("\n"))
 }

@@ -81,14 +81,30 @@ pub fn replicator_willing(situation: &Situation, member: &Member) -> Result<(), 
     }
 }
 
+/// It is reachable, and its replicator is willing.
+pub fn able(situation: &Situation, member: &Member) -> Result<(), String> {
+    reachable(situation, member)?;
+    replicator_willing(situation, member)
+}
+
 /// It is reachable, and its replicator is at work.
 pub fn replicating(situation: &Situation, member: &Member) -> Result<(), String> {
-    reachable(situation, member)?;
-    replicator_willing(situation, member)?;
+    able(situation, member)?;
     match situation.report(member).map(|report| report.replicator) {
         Some(ReplicatorState::Online) => Ok(()),
         _ => Err("its replicator is still connecting".into()),
     }
+}
+
+pub fn rejoined(situation: &Situation, member: &Member) -> Result<(), String> {
+    match situation.state.must_rejoin(member) {
+        true => Err("it is a former primary that has not rejoined".into()),
+        false => Ok(()),
+    }
+}
+
+pub fn has_whole_log(situation: &Situation, member: &Member) -> bool {
+    (situation.report(member)).is_some_and(|report| report.standing == Standing::Whole)
 }
 
 /// An operator has set `read_only` on this primary, which the managers had opened.
@@ -102,11 +118,7 @@ pub fn closed_by_hand(situation: &Situation, member: &Member) -> bool {
 /// There is a primary whose log can be followed.
 pub fn log_is_served(situation: &Situation) -> bool {
     let state = &situation.state;
-    let serves = |primary| {
-        reachable(situation, primary)
-            .and(replicator_willing(situation, primary))
-            .is_ok()
-    };
+    let serves = |primary| able(situation, primary).is_ok();
     state.reign().is_some() && state.primary().is_some_and(serves)
 }
 

@@ -1,6 +1,6 @@
 //! Who is a member, and who votes. It changes one node at a time.
 
-use super::command::{self, Objection, Plan, Planned, idle, refuse};
+use super::command::{self, Objection, Plan, Planned, idle, refuse, refuse_for_now};
 use super::{Situation, Verdict, health};
 use crate::raft::Seating;
 use crate::state::{Action, Founder, Member, Task};
@@ -21,7 +21,7 @@ pub fn add(situation: &Situation, node: &NodeName) -> Planned {
         ))));
     };
     idle(situation)?;
-    let not_yet = |why: &str| for_now(format!("{node} cannot be added: {why}"));
+    let not_yet = |why: &str| refuse_for_now(format!("{node} cannot be added: {why}"));
     let report = situation.seen.reports.get(node);
     let report = report.filter(|report| report.revision >= state.revision);
     let report = report.ok_or_else(|| not_yet("its agent does not answer"))?;
@@ -65,7 +65,7 @@ pub fn remove(situation: &Situation, node: &NodeName) -> Planned {
     let absent: Vec<_> = left.iter().filter(unready).map(|it| &it.name).collect();
     let short = left.len() - absent.len() < majority(left.len());
     if member.vote.counts() && (short || !health::log_is_served(situation)) {
-        return Err(for_now(format!(
+        return Err(refuse_for_now(format!(
             "without {node}, no majority would be at work; first bring back {}",
             if short {
                 list_names(absent)
@@ -99,10 +99,6 @@ fn begin(node: &NodeName, joins: bool) -> Action {
     Action::Begin(Task::Membership { node, joins })
 }
 
-fn for_now(message: String) -> Objection {
-    Objection::ForNow(FailureKind::Refused.because(message))
-}
-
 /// Its manager is heard, and its log is whole and follows the primary's.
 pub fn ready_to_vote(situation: &Situation, member: &Member) -> Result<(), String> {
     let report = situation
@@ -126,7 +122,7 @@ pub fn ready_to_vote(situation: &Situation, member: &Member) -> Result<(), Strin
 /// AUTOMATIC gives a vote to any member that lacks one and is fit for it.
 pub fn mind(situation: &Situation, verdict: &mut Verdict) {
     let (state, config) = (&situation.state, &situation.config);
-    let free = state.operation.is_none() && !situation.seen.recovery_cooling;
+    let free = situation.free_to_repair();
     for member in &state.members {
         let node = &member.name;
         let fit =

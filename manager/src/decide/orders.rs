@@ -1,11 +1,10 @@
 //! What trepctl asks of one replicator: where to go offline, and what to skip.
 
-use super::command::{self, Objection, Plan, Planned, Then, refuse};
+use super::command::{self, Objection, Plan, Planned, Then, refuse, refuse_for_now};
 use super::{Situation, Verdict};
 use crate::state::{Action, Member};
 use scheelite_proto::{
-    FailureKind, Instruction, NodeName, Orders, ReplicatorAction, ReplicatorState, Seqno, Span,
-    Stop,
+    Instruction, NodeName, Orders, ReplicatorAction, ReplicatorState, Seqno, Span, Stop,
 };
 
 /// Every directive carries them.
@@ -78,7 +77,7 @@ fn online(situation: &Situation, member: &Member, stops: &[Stop], skips: &[Span]
             // The primary's report may be a moment behind its log.
             let why =
                 format!("seqno {last} cannot be skipped, because the log ends at seqno {end}");
-            return Err(Objection::ForNow(FailureKind::Refused.because(why)));
+            return Err(refuse_for_now(why));
         }
         orders.skips = skips.to_vec();
     }

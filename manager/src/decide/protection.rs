@@ -1,7 +1,7 @@
 //! Records UNPROTECTED before any commit goes unreplicated, and ends it when that can be proved.
 
 use super::{Errand, Situation, Verdict, health};
-use crate::state::{ALONE, Action, Member};
+use crate::state::{ALONE, Action, Member, Proposal};
 use scheelite_config::Durability;
 use scheelite_proto::{AgentReport, NodeName, Policy, ReplicatorState, Standing, list_names};
 
@@ -23,16 +23,18 @@ pub fn record_exposure(situation: &Situation, primary: &Member, verdict: &mut Ve
         .is_some_and(|it| it.released);
     if released && state.unprotected.is_none() {
         let reason = released_by_hand(&primary.name);
-        let text = format!("the service is UNPROTECTED: {reason}");
         let releases_commits = durability != Durability::Strict;
-        verdict.changes.push(
-            Action::Unprotect {
-                reason,
-                releases_commits,
-            }
-            .alarming(text),
-        );
+        verdict.changes.push(unprotect(reason, releases_commits));
     }
+}
+
+fn unprotect(reason: String, releases_commits: bool) -> Proposal {
+    let text = format!("the service is UNPROTECTED: {reason}");
+    let grant = Action::Unprotect {
+        reason,
+        releases_commits,
+    };
+    grant.alarming(text)
 }
 
 /// A return to protection ends a release too. This is for a service that is not returning.
@@ -78,7 +80,7 @@ pub fn tell_the_truth(situation: &Situation, primary: &Member, verdict: &mut Ver
     } else if state.stalled && (flowing || !strict || report.released) {
         (verdict.changes).push(Action::SetStalled(false).saying("commits complete again"));
     }
-    let wanted = match (hindrance, report.server.findings.first()) {
+    let (reason, releases_commits) = match (hindrance, report.server.findings.first()) {
         (Some(reason), _) => (reason, true),
         (None, _) if released && strict => (
             "commits went unreplicated before durability became strict".into(),
@@ -98,20 +100,12 @@ pub fn tell_the_truth(situation: &Situation, primary: &Member, verdict: &mut Ver
             return;
         }
     };
-    let (reason, releases_commits) = wanted;
     let recorded = current.is_some_and(|it| {
         (&it.reason, it.releases_commits) == (&reason, releases_commits)
             && it.grant > report.given_up
     });
     if !recorded && situation.fresh_report(primary).is_some() {
-        let text = format!("the service is UNPROTECTED: {reason}");
-        verdict.changes.push(
-            Action::Unprotect {
-                reason,
-                releases_commits,
-            }
-            .alarming(text),
-        );
+        verdict.changes.push(unprotect(reason, releases_commits));
     }
 }
 
@@ -184,9 +178,7 @@ fn given_up_on(situation: &Situation, member: &Member) -> bool {
 pub fn able_followers(situation: &Situation) -> usize {
     let state = &situation.state;
     let able = |member: &&Member| {
-        let well = situation
-            .report(member)
-            .is_some_and(|report| report.standing == Standing::Whole);
+        let well = health::has_whole_log(situation, member);
         !state.is_primary(member) && well && !given_up_on(situation, member)
     };
     state.voters().filter(able).count()

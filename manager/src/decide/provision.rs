@@ -1,9 +1,9 @@
 //! Whether a node's database may be replaced with a copy, and of whose.
 
-use super::command::{self, Objection, Plan, Planned, refuse};
+use super::command::{self, Plan, Planned, refuse, refuse_for_now};
 use super::{Situation, Verdict, candidate, errant, health};
 use crate::state::{Action, Availability, CopyEntry, Member, Proposal, Provisioning, Stage, Task};
-use scheelite_proto::{DatasourceAction, FailureKind, NodeName, Policy, Provision, Standing};
+use scheelite_proto::{DatasourceAction, NodeName, Policy, Provision, Standing};
 
 const MOST_THREADS: u64 = 128;
 
@@ -33,9 +33,8 @@ pub fn provision(situation: &Situation, order: &Provision) -> Planned {
         )));
     }
     command::idle(situation)?;
-    let source = choose_source(situation, target, named).map_err(|why| {
-        Objection::ForNow(FailureKind::Refused.because(format!("cannot provision {node}: {why}")))
-    })?;
+    let source = choose_source(situation, target, named)
+        .map_err(|why| refuse_for_now(format!("cannot provision {node}: {why}")))?;
     let text = format!("provisioning {node} from {}", source.name);
     Ok(Plan {
         question: Some(warning(situation, target, source)),
@@ -66,7 +65,7 @@ fn warning(situation: &Situation, target: &Member, source: &Member) -> String {
     if errant::reason(situation, target).is_some() {
         warning += " The writes that were made directly on it are lost.";
     }
-    let mut others = candidate::replicas(situation).filter(|it| it.name != *node);
+    let mut others = situation.state.replicas().filter(|it| it.name != *node);
     if !others.any(|other| candidate::fit(situation, other).is_ok()) {
         warning += " Meanwhile no replica can be promoted.";
     }
@@ -97,9 +96,11 @@ fn choose_source<'a>(
                 .and(health::replicating(situation, member))
                 .is_ok()
     };
-    let applied = |member: &&Member| situation.report(member).and_then(|it| it.applied_seqno());
+    let applied = |member: &&Member| situation.applied(&member.name);
     let replica = || {
-        candidate::replicas(situation)
+        situation
+            .state
+            .replicas()
             .filter(in_step)
             .max_by_key(applied)
     };
@@ -114,9 +115,7 @@ fn fit_source(situation: &Situation, member: &Member) -> Result<(), String> {
     if member.witness {
         return Err("it is a witness".into());
     }
-    if situation.state.must_rejoin(member) {
-        return Err("it is a former primary that has not rejoined".into());
-    }
+    health::rejoined(situation, member)?;
     if errant::reason(situation, member).is_some() && !situation.state.is_primary(member) {
         return Err("it holds writes that were made directly on it".into());
     }
@@ -198,7 +197,7 @@ pub fn mind(situation: &Situation, verdict: &mut Verdict) {
         return;
     }
     let left_to_us = |member: &&Member| !is_claimed(member);
-    for member in candidate::replicas(situation).filter(left_to_us) {
+    for member in situation.state.replicas().filter(left_to_us) {
         let (node, Some(why)) = (&member.name, member.beyond_repair()) else {
             continue;
         };

@@ -1,10 +1,10 @@
 //! When a log is rebuilt, and whose.
 
-use super::command::{self, Objection, Plan, Planned};
+use super::command::{self, Objection, Plan, Planned, refuse_for_now};
 use super::sources::{self, Holdings, Stock, Want};
 use super::{Situation, Verdict, disks, health};
 use crate::state::{Action, Member, Task};
-use scheelite_proto::{FailureKind, NodeName, Policy, Seqno, Shortage, list_names};
+use scheelite_proto::{NodeName, Policy, Seqno, Shortage, list_names};
 
 pub fn shortage(situation: &Situation, member: &Member) -> Option<Shortage> {
     situation.fresh_report(member)?.shortage
@@ -12,8 +12,7 @@ pub fn shortage(situation: &Situation, member: &Member) -> Option<Shortage> {
 
 /// AUTOMATIC tries once, and again when an agent answers that did not then.
 pub fn mind(situation: &Situation, verdict: &mut Verdict) {
-    let (state, seen) = (&situation.state, &situation.seen);
-    let free = state.operation.is_none() && !seen.recovery_cooling;
+    let (state, free) = (&situation.state, situation.free_to_repair());
     if state.policy != Policy::Automatic || !free || !health::log_is_served(situation) {
         return;
     }
@@ -68,7 +67,9 @@ pub fn stock<'a>(
 ) -> Stock<'a> {
     let (state, mut logs) = (&situation.state, holdings.clone());
     logs.remove(node);
-    state.primary().map(|primary| logs.remove(&primary.name));
+    if let Some(primary) = state.primary() {
+        logs.remove(&primary.name);
+    }
     let heard = (state.members.iter()).filter(|it| situation.report(it).is_some());
     Stock {
         history: &state.history,
@@ -115,7 +116,7 @@ pub fn ensure_possible(situation: &Situation, dir: Option<&str>) -> Result<(), O
     let primary = command::current_primary(situation)?;
     health::replicating(situation, primary).map_err(|why| {
         let message = format!("the primary {} serves no log: {why}", primary.name);
-        Objection::ForNow(FailureKind::Refused.because(message))
+        refuse_for_now(message)
     })
 }
 

@@ -1,17 +1,17 @@
 //! What an operator can do when a majority is gone.
 
-use super::command::{self, Objection, Plan, Planned, refuse};
+use super::command::{self, Objection, Plan, Planned, refuse, refuse_for_now};
 use super::{Situation, candidate};
 use crate::state::{Action, Member, Restart};
-use scheelite_proto::{Directive, FailureKind, NodeName, Seqno, ServerState, list_names};
+use scheelite_proto::{Directive, NodeName, Seqno, ServerState, list_names};
 
 /// `recover master using`, where the others can take part.
 pub fn with_majority(situation: &Situation, node: &NodeName, force: bool) -> Planned {
     let primary = command::current_primary(situation)?;
     candidate::enough_logs(situation).map_err(|why| {
-        Objection::ForNow(FailureKind::Refused.because(format!(
+        refuse_for_now(format!(
             "{why}; bring more agents back, or accept the loss of what only they hold with `set force true`"
-        )))
+        ))
     })?;
     match primary.name == *node {
         true => command::recover(situation, Some(primary)),

@@ -1,8 +1,8 @@
 //! What it means to say that a node has been restored from a backup.
 
-use super::command::{self, Objection, Plan, Planned, refuse};
+use super::command::{self, Objection, Plan, Planned, refuse, refuse_for_now};
 use super::{Situation, health};
-use scheelite_proto::{FailureKind, Restored};
+use scheelite_proto::Restored;
 
 pub fn may_place(situation: &Situation, restored: &Restored) -> Result<(), Objection> {
     let (member, node) = (command::member(situation, &restored.node)?, &restored.node);
@@ -24,7 +24,7 @@ pub fn may_place(situation: &Situation, restored: &Restored) -> Result<(), Objec
     command::idle(situation)?;
     health::reachable(situation, member).map_err(|why| {
         let message = format!("{node} cannot find its position: {why}");
-        Objection::ForNow(FailureKind::Refused.because(message))
+        refuse_for_now(message)
     })
 }
 

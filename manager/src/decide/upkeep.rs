@@ -150,7 +150,7 @@ fn repair(situation: &Situation, member: &Member) -> Option<Proposal> {
     }
     let deposed = member.shunned() && !member.shunned_manually() && member.obstacle.is_none();
     let deposed = deposed && situation.config.auto_rejoin && !super::orders::is_set_aside(member);
-    let free = situation.state.operation.is_none() && !situation.seen.recovery_cooling;
+    let free = situation.free_to_repair();
     // An error in its replicator needs an operator, and trying again would only fill the audit log.
     let faultless = situation
         .report(member)

@@ -70,8 +70,7 @@ fn failover(situation: &Situation) -> Vec<String> {
 fn survivors(situation: &Situation) -> Result<(), String> {
     let state = &situation.state;
     let others = || state.voters().filter(|it| !state.is_primary(it));
-    let whole =
-        |it: &&Member| (situation.report(it)).is_some_and(|it| it.standing == Standing::Whole);
+    let whole = |it: &&Member| health::has_whole_log(situation, it);
     let managed = |it: &&Member| situation.seen.managers.contains(&it.name);
     let counts = [
         ("whole logs", others().filter(whole).count()),

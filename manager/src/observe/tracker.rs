@@ -1,21 +1,14 @@
 //! Turns what arrived, and when, into observations. It has no I/O, and is told the time.
 
 use super::Observations;
-use crate::decide::{health, progress};
-use crate::state::{Finished, Purpose, State};
-use scheelite_proto::{
-    AgentReport, ConnectorReport, Generation, NodeName, OperationId, Revision, ServerState,
-    Timestamp, majority,
-};
+use super::timers::Timers;
+use crate::state::State;
+use scheelite_proto::{AgentReport, ConnectorReport, NodeName, Timestamp, majority};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 /// After a power cut the hosts come back at different moments, which is no reason to fail over.
 const FIRST_CONTACT: Duration = Duration::from_secs(10);
-
-const RECOVERY_PAUSE: Duration = Duration::from_secs(10);
-
-const PACE_KNOWN: Duration = Duration::from_secs(2);
 
 pub struct Tracker {
     me: NodeName,
@@ -26,15 +19,7 @@ pub struct Tracker {
     heard: BTreeMap<NodeName, Duration>,
     reports: BTreeMap<NodeName, AgentReport>,
     opinions: BTreeMap<NodeName, (Duration, BTreeSet<NodeName>)>,
-    starving: Option<(Generation, Duration)>,
-    /// When the newest operation was first seen to have failed.
-    failure: Option<(OperationId, Duration)>,
-    /// When the MAINTENANCE that this revision set will be over.
-    maintenance_end: Option<(Revision, Duration)>,
-    /// When this count of failovers in a row was first seen.
-    failovers: Option<(u32, Duration)>,
-    /// When this generation's candidate was first seen applying, and how much it had left.
-    applying: Option<(Generation, (Duration, u64))>,
+    timers: Timers,
     /// By the number of the stream, which grows.
     connectors: BTreeMap<u64, ConnectorReport>,
 }
@@ -49,11 +34,7 @@ impl Tracker {
             heard: BTreeMap::new(),
             reports: BTreeMap::new(),
             opinions: BTreeMap::new(),
-            starving: None,
-            failure: None,
-            maintenance_end: None,
-            failovers: None,
-            applying: None,
+            timers: Timers::default(),
             connectors: BTreeMap::new(),
         }
     }
@@ -116,17 +97,18 @@ impl Tracker {
         self.opinions
             .retain(|_, (at, _)| self.now - *at < self.silence);
         let silent = self.silent_to_a_majority(state, &own);
-        let (promotion_cooling, recovery_cooling) = self.cooling(state);
+        let (timers, reports, now) = (&mut self.timers, &self.reports, self.now);
+        let (promotion_cooling, recovery_cooling) = timers.cooling(state, now);
         Observations {
             silent,
-            starved: self.starved(state),
-            reports: self.reports.clone(),
+            starved: timers.starving_for(state, reports, now) >= Some(self.silence * 2),
+            reports: reports.clone(),
             managers: self.opinions.keys().chain([&self.me]).cloned().collect(),
             promotion_cooling,
             recovery_cooling,
-            maintenance_over: self.maintenance_over(state, clock),
-            since_failover: self.since_failover(state),
-            apply_estimate: self.apply_estimate(state),
+            maintenance_over: timers.maintenance_over(state, clock, now),
+            since_failover: timers.since_failover(state, now),
+            apply_estimate: timers.apply_estimate(state, reports, now),
             connectors: self.connectors(),
         }
     }
@@ -155,87 +137,6 @@ impl Tracker {
             .cloned()
             .collect()
     }
-
-    fn since_failover(&mut self, state: &State) -> Duration {
-        let count = Some(state.failovers_in_a_row).filter(|count| *count > 0);
-        self.failovers = count.map(|count| since(self.failovers, count, self.now));
-        (self.failovers).map_or(Duration::ZERO, |(_, seen)| whole_seconds(self.now - seen))
-    }
-
-    fn apply_estimate(&mut self, state: &State) -> Option<Duration> {
-        let left = progress::left_to_apply(state, &self.reports)?;
-        let first = since(self.applying, state.generation, (self.now, left));
-        self.applying = Some(first);
-        let (began, at_first) = first.1;
-        let spent = (self.now - began).as_secs().checked_mul(left)?;
-        let estimate = spent.checked_div(at_first.saturating_sub(left))?;
-        (self.now - began >= PACE_KNOWN).then(|| Duration::from_secs(estimate.max(1)))
-    }
-
-    /// The wall clock is read once, to learn what is left, so setting it later changes nothing.
-    fn maintenance_over(&mut self, state: &State, clock: Timestamp) -> Option<Revision> {
-        let maintenance = state.maintenance.as_ref()?;
-        let window = &maintenance.window;
-        let left = window
-            .until?
-            .millis_since(Timestamp(clock.0.max(window.since.0)));
-        let end = self.now.saturating_add(Duration::from_millis(left));
-        let (revision, end) = since(self.maintenance_end, maintenance.revision, end);
-        self.maintenance_end = Some((revision, end));
-        (self.now >= end).then_some(revision)
-    }
-
-    fn starved(&mut self, state: &State) -> bool {
-        let starving = state.reign().filter(|reign| {
-            let should_lead = state
-                .primary()
-                .is_some_and(|primary| primary.replicator_online);
-            self.reports.get(&reign.primary).is_some_and(|report| {
-                let up = report.server.state == ServerState::Online && report.log_fault.is_none();
-                should_lead && up && !health::commits_can_flow(state, report)
-            })
-        });
-        self.starving = starving.map(|reign| since(self.starving, reign.generation, self.now));
-        self.starving
-            .is_some_and(|(_, since)| self.now - since >= self.silence * 2)
-    }
-
-    fn cooling(&mut self, state: &State) -> (bool, bool) {
-        let failed = state.finished.back().filter(|last| !last.success);
-        self.failure = failed.map(|last| since(self.failure, last.id, self.now));
-        let Some((last, (_, since))) = failed.zip(self.failure) else {
-            return (false, false);
-        };
-        let ago = self.now - since;
-        (
-            ago < promotion_pause(state),
-            last.purpose.is_none() && ago < RECOVERY_PAUSE,
-        )
-    }
-}
-
-/// Doubles with each attempt in a row that failed. One alone delays nothing, because its candidate
-/// may just have died, and neither does an operator's switch.
-fn promotion_pause(state: &State) -> Duration {
-    let failed = |it: &&Finished| {
-        !it.success && it.purpose.is_some_and(|purpose| purpose != Purpose::Switch)
-    };
-    match state.finished.iter().rev().take_while(failed).count() {
-        0 | 1 => Duration::ZERO,
-        attempts => Duration::from_secs(1 << (attempts - 1).min(5)),
-    }
-}
-
-/// So that the observations do not change with every tick.
-fn whole_seconds(time: Duration) -> Duration {
-    Duration::from_secs(time.as_secs())
-}
-
-/// Keeps what held when `key` was first seen.
-fn since<K: PartialEq, T>(known: Option<(K, T)>, key: K, now: T) -> (K, T) {
-    known
-        .filter(|(known, _)| *known == key)
-        .unwrap_or((key, now))
 }
 
 #[cfg(test)]
@@ -282,73 +183,6 @@ mod tests {
         tracker.advance(FIRST_CONTACT);
         assert!(tracker.opinion().contains(&node("db1")));
         assert!(!db1_silent(&mut tracker));
-    }
-
-    #[test]
-    fn failed_failovers_back_off_and_failed_switches_do_not() {
-        let pause = |purpose, attempts| {
-            let failure = Finished {
-                id: OperationId(1),
-                purpose: Some(purpose),
-                success: false,
-                summary: String::new(),
-            };
-            promotion_pause(&State {
-                finished: vec![failure; attempts].into(),
-                ..State::default()
-            })
-            .as_secs()
-        };
-        assert_eq!(
-            [1, 2, 3, 16].map(|attempts| pause(Purpose::Failover, attempts)),
-            [0, 2, 4, 32]
-        );
-        assert_eq!(pause(Purpose::Switch, 5), 0);
-    }
-
-    #[test]
-    fn maintenance_ends_on_time_whatever_the_clock_is_set_to_meanwhile() {
-        let (revision, mut tracker) = (Revision(7), tracker());
-        let window = scheelite_proto::Window {
-            actor: "dba".into(),
-            since: Timestamp(10_000),
-            until: Some(Timestamp(70_000)),
-            then: scheelite_proto::Policy::Manual,
-            reason: None,
-        };
-        let state = State {
-            maintenance: Some(crate::state::Maintenance { revision, window }),
-            ..State::default()
-        };
-        // This manager starts with 40 of the 60 seconds left.
-        let over = [(0, 30_000), (39, 9_000_000), (1, 0)].map(|(seconds, clock)| {
-            tracker.advance(Duration::from_secs(seconds));
-            tracker.observe(&state, Timestamp(clock)).maintenance_over
-        });
-        assert_eq!(over, [None, None, Some(revision)]);
-    }
-
-    #[test]
-    fn the_estimate_follows_the_candidates_pace() {
-        let (state, mut tracker) = (crate::state::tests::applying(1000), tracker());
-        let estimates =
-            [(0, 99), (1, 199), (1, 299), (6, 299), (1, 999)].map(|(seconds, seqno)| {
-                tracker.advance(Duration::from_secs(seconds));
-                let applied = Some(scheelite_proto::Link {
-                    seqno: scheelite_proto::Seqno(seqno),
-                    generation: Generation(1),
-                    source: node("db1"),
-                    position: "bin.000001:4".parse().unwrap(),
-                });
-                let report = AgentReport {
-                    applied,
-                    ..AgentReport::default()
-                };
-                tracker.agent_said(&node("db2"), Some(report));
-                let estimate = tracker.observe(&state, Timestamp(0)).apply_estimate;
-                estimate.map(|time| time.as_secs())
-            });
-        assert_eq!(estimates, [None, None, Some(7), Some(28), None]);
     }
 
     #[test]

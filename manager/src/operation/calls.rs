@@ -60,19 +60,27 @@ macro_rules! ask {
 }
 pub(crate) use ask;
 
-/// The same for the agent's `Repair` service.
-macro_rules! ask_repair {
-    ($manager:expr, $node:expr, $method:ident, $request:expr) => {{
+/// The same through the client of another of the agent's services.
+macro_rules! ask_through {
+    ($client:ty, $manager:expr, $node:expr, $method:ident, $request:expr) => {{
         let (manager, node, request) = ($manager, $node, $request);
-        let client = move || {
-            let channel = $crate::operation::seat::Seat::channel(manager, node);
-            channel.map(scheelite_proto::grpc::pb::repair_client::RepairClient::new)
-        };
+        let client =
+            move || $crate::operation::seat::Seat::channel(manager, node).map(<$client>::new);
         $crate::operation::calls::repeat(node, client, move |mut agent| {
             let request = Clone::clone(&request);
             async move { agent.$method(request).await }
         })
     }};
+}
+pub(crate) use ask_through;
+
+macro_rules! ask_repair {
+    ($($call:tt)+) => {
+        $crate::operation::calls::ask_through!(
+            scheelite_proto::grpc::pb::repair_client::RepairClient<_>,
+            $($call)+
+        )
+    };
 }
 pub(crate) use ask_repair;
 

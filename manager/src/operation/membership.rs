@@ -92,26 +92,22 @@ async fn step(
 }
 
 async fn catch_up(manager: &impl Seat, node: &NodeName) -> Result<(), Halt> {
-    let stored = |now: &Situation, node: &NodeName| now.seen.reports.get(node)?.stored_seqno();
     let ready = |now: &Situation| Some(membership::ready_to_vote(now, now.state.member(node)?));
     loop {
         let (began, start) = (Instant::now(), manager.situation());
-        let target = start
-            .state
-            .primary()
-            .and_then(|it| stored(&start, &it.name));
+        let target = start.state.primary().and_then(|it| start.stored(&it.name));
         let reached = manager.until(|now| {
             let member = now.state.member(node)?;
             now.fresh_report(member)?;
             match health::replicator_willing(now, member) {
                 Err(why) => Some(Err(Halt::Failed(why))),
                 Ok(()) => {
-                    (ready(now) == Some(Ok(())) && stored(now, node) >= target).then_some(Ok(()))
+                    (ready(now) == Some(Ok(())) && now.stored(node) >= target).then_some(Ok(()))
                 }
             }
         });
         // A log that has passed the target, and is still not ready, makes no progress.
-        let progress = |now: &Situation| stored(now, node).min(target);
+        let progress = |now: &Situation| now.stored(node).min(target);
         match while_advancing(manager, STALL_LIMIT, "waiting for it", progress, reached).await {
             Ok(()) if began.elapsed() < CLOSE_BEHIND => return Ok(()),
             Ok(()) => {}

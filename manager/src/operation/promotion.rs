@@ -53,8 +53,19 @@ async fn catch_up(
     Promotion { from, to, .. }: &Promotion,
 ) -> Result<(), Halt> {
     let manager = turn.manager;
+    outwait_long_writes(manager, from).await?;
+    close_in(manager, from, to).await?;
+    if routes::has_clients(&manager.situation()) {
+        let text = format!("{to} is close behind; the connectors hold new clients");
+        return turn.commit(Action::Enter(Step::Quiesce).saying(text)).await;
+    }
+    let text = format!("{to} is close behind; freezing writes on {from}");
+    turn.commit(Action::Enter(Step::Freeze).saying(text)).await
+}
+
+/// A freeze would hold up every other write for as long as it waited for these.
+async fn outwait_long_writes(manager: &impl Seat, from: &NodeName) -> Result<(), Halt> {
     let limit = manager.config().switch_timeout;
-    // A freeze would hold up every other write for as long as it waited for these.
     let waiting_since = Instant::now();
     while let Some(writes) = calls::long_writes(manager, from).await {
         if waiting_since.elapsed() >= limit {
@@ -63,12 +74,13 @@ async fn catch_up(
         }
         tokio::time::sleep(LOOK_AGAIN).await;
     }
-    let applied = |now: &Situation| {
-        now.seen
-            .reports
-            .get(to)
-            .and_then(|report| report.applied_seqno())
-    };
+    Ok(())
+}
+
+/// Returns once `to` is so close behind `from` that a freeze will be short.
+async fn close_in(manager: &impl Seat, from: &NodeName, to: &NodeName) -> Result<(), Halt> {
+    let limit = manager.config().switch_timeout;
+    let applied = |now: &Situation| now.applied(to);
     let what = format!("in which {to} applied nothing; look for a lock or a long statement there");
     let (mut rounds, mut chase) = (Vec::new(), Chase::GoOn);
     while chase != Chase::Freeze {
@@ -93,12 +105,7 @@ async fn catch_up(
         rounds.push(began.elapsed());
         chase = chase::judge(&rounds, limit);
     }
-    if routes::has_clients(&manager.situation()) {
-        let text = format!("{to} is close behind; the connectors hold new clients");
-        return turn.commit(Action::Enter(Step::Quiesce).saying(text)).await;
-    }
-    let text = format!("{to} is close behind; freezing writes on {from}");
-    turn.commit(Action::Enter(Step::Freeze).saying(text)).await
+    Ok(())
 }
 
 /// The connectors close each connection as soon as it is between transactions, so idle ones cost no time.
@@ -170,8 +177,7 @@ async fn apply(turn: &Turn<'_, impl Seat>, Promotion { to, .. }: &Promotion) -> 
                     return Err(Halt::Failed(format!("{to} lost its log before it had applied it")));
                 }
             };
-            BinlogPosition::from_wire(started.position)
-                .map_err(|error| Halt::Failed(error.to_string()))?
+            BinlogPosition::from_wire(started.position)?
         }
     };
     let text = format!(

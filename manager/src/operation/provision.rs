@@ -1,14 +1,14 @@
 //! The steps that replace a node's database with a copy of another's.
 
-use super::calls::{self, directive, while_advancing, within};
+use super::calls::{ask_through, directive, while_advancing, within};
 use super::recovery::{self, ManualShun};
 use super::seat::Seat;
 use super::{Halt, Turn};
 use crate::decide::{Situation, provision};
 use crate::state::{Action, CopyEntry, Provisioning, Stage};
 use scheelite_proto::grpc::pb::{self, provisioning_client::ProvisioningClient};
-use scheelite_proto::grpc::{Channel, FromWire, IntoWire};
-use scheelite_proto::{Method, NodeName, Seqno};
+use scheelite_proto::grpc::{FromWire, IntoWire};
+use scheelite_proto::{Method, Seqno};
 use std::time::Duration;
 
 /// Saving a former primary's orphans is part of it.
@@ -34,16 +34,9 @@ pub async fn take_step(turn: &Turn<'_, impl Seat>, running: &Provisioning) -> Re
 
 async fn check(turn: &Turn<'_, impl Seat>, running: &Provisioning) -> Result<(), Halt> {
     let (Provisioning { node, source, .. }, order) = (running, order(turn, running));
-    let call = calls::repeat(
-        node,
-        || agent(turn, node),
-        |mut agent| {
-            let order = order.clone();
-            async move { agent.prepare(order).await }
-        },
-    );
+    let call = ask_through!(ProvisioningClient<_>, turn.manager, node, prepare, order);
     let prospect = within(CHECK_LIMIT, "checking", while_heard(turn, running, call)).await?;
-    let method = Method::from_wire(prospect.method).map_err(|it| Halt::Failed(it.to_string()))?;
+    let method = Method::from_wire(prospect.method)?;
     let text = format!("{node} is shunned, and receives a copy of {source} made with {method}");
     turn.repair(|now| {
         provision::may_still_erase(now, running).map_err(Halt::Failed)?;
@@ -54,14 +47,7 @@ async fn check(turn: &Turn<'_, impl Seat>, running: &Provisioning) -> Result<(),
 
 async fn copy(turn: &Turn<'_, impl Seat>, running: &Provisioning) -> Result<(), Halt> {
     let (node, order) = (&running.node, order(turn, running));
-    let call = calls::repeat(
-        node,
-        || agent(turn, node),
-        |mut agent| {
-            let order = order.clone();
-            async move { agent.receive(order).await }
-        },
-    );
+    let call = ask_through!(ProvisioningClient<_>, turn.manager, node, receive, order);
     let progress = |now: &Situation| now.seen.reports.get(node).and_then(|it| it.copy.clone());
     let call = while_heard(turn, running, call);
     let reached = while_advancing(
@@ -82,13 +68,6 @@ async fn rejoin(turn: &Turn<'_, impl Seat>, running: &Provisioning) -> Result<()
     let name = turn.began.qualified(&running.node);
     turn.succeed(format!("PROVISIONING OF '{name}' WAS SUCCESSFUL"))
         .await
-}
-
-fn agent(
-    turn: &Turn<'_, impl Seat>,
-    node: &NodeName,
-) -> Result<ProvisioningClient<Channel>, tonic::Status> {
-    turn.manager.channel(node).map(ProvisioningClient::new)
 }
 
 fn order(turn: &Turn<'_, impl Seat>, running: &Provisioning) -> pb::CopyOrder {

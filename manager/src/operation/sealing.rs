@@ -126,7 +126,7 @@ async fn seal_majority(turn: &Turn<'_, impl Seat>, promotion: &Promotion) -> Res
             biased;
             Some((node, answer)) = calls.next() => {
                 awaiting_outgoing &= node != from;
-                match answer.and_then(|wire| SealAnswer::from_wire(wire).map_err(|error| Halt::Failed(error.to_string()))) {
+                match answer.and_then(|wire| Ok(SealAnswer::from_wire(wire)?)) {
                     Ok(answer) => drop(answers.insert(node.clone(), answer)),
                     Err(error) => tracing::warn!(%error, "an agent did not take the seal"),
                 }
@@ -187,17 +187,8 @@ async fn copy_tail(
                 .filter(|_| left < state.majority())
         })
     });
-    let stored = |now: &Situation| -> Vec<_> {
-        tail.lacking
-            .iter()
-            .map(|node| {
-                now.seen
-                    .reports
-                    .get(node)
-                    .and_then(|report| report.stored_seqno())
-            })
-            .collect()
-    };
+    let stored =
+        |now: &Situation| -> Vec<_> { tail.lacking.iter().map(|node| now.stored(node)).collect() };
     tokio::select! {
         biased;
         copied = while_advancing(manager, COPY_LIMIT, "copying the tail", stored, copy) => copied,

@@ -36,14 +36,29 @@ pub trait Seat: Send + Sync + 'static {
         author: Author<'a>,
         proposal: Proposal,
     ) -> BoxFuture<'a, Result<Result<(), Conflict>, RaftError>>;
+    fn read(&self) -> BoxFuture<'_, Result<Arc<State>, RaftError>>;
+    fn transfer_leadership<'a>(&'a self, to: &'a NodeName) -> BoxFuture<'a, Result<(), RaftError>>;
+    fn until_voters(&self, voters: BTreeSet<NodeName>) -> BoxFuture<'_, ()>;
+
+    /// Commits what `decide` makes of the newest situation, deciding again if the state moves on
+    /// meanwhile. Gives the state that the decision was made on.
     fn commit<'a, E: From<RaftError> + Send + 'a>(
         &'a self,
         author: Author<'a>,
         decide: impl Fn(&Situation) -> Result<Option<Proposal>, E> + Send + 'a,
-    ) -> BoxFuture<'a, Result<Arc<State>, E>>;
-    fn read(&self) -> BoxFuture<'_, Result<Arc<State>, RaftError>>;
-    fn transfer_leadership<'a>(&'a self, to: &'a NodeName) -> BoxFuture<'a, Result<(), RaftError>>;
-    fn until_voters(&self, voters: BTreeSet<NodeName>) -> BoxFuture<'_, ()>;
+    ) -> BoxFuture<'a, Result<Arc<State>, E>> {
+        Box::pin(async move {
+            loop {
+                let now = self.situation();
+                let Some(proposal) = decide(&now)? else {
+                    return Ok(now.state);
+                };
+                if self.propose(&now.state, author, proposal).await?.is_ok() {
+                    return Ok(now.state);
+                }
+            }
+        })
+    }
 }
 
 impl Seat for Manager {
@@ -83,14 +98,6 @@ impl Seat for Manager {
         proposal: Proposal,
     ) -> BoxFuture<'a, Result<Result<(), Conflict>, RaftError>> {
         Box::pin(Manager::propose(self, basis, author, proposal))
-    }
-
-    fn commit<'a, E: From<RaftError> + Send + 'a>(
-        &'a self,
-        author: Author<'a>,
-        decide: impl Fn(&Situation) -> Result<Option<Proposal>, E> + Send + 'a,
-    ) -> BoxFuture<'a, Result<Arc<State>, E>> {
-        Box::pin(Manager::commit(self, author, decide))
     }
 
     fn read(&self) -> BoxFuture<'_, Result<Arc<State>, RaftError>> {

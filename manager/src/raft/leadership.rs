@@ -22,6 +22,17 @@ pub enum Leadership {
     Unknown,
 }
 
+impl Leadership {
+    /// `me` is the manager whose evidence this is.
+    pub fn leader(&self, me: &NodeName) -> Option<NodeName> {
+        match self {
+            Self::Leading { .. } => Some(me.clone()),
+            Self::Following(leader) => Some(leader.clone()),
+            Self::Unknown => None,
+        }
+    }
+}
+
 /// The latest message accepted from a leader.
 #[derive(Clone)]
 pub struct Heard {

@@ -5,13 +5,13 @@
 //! a later term is, which proves that it never will be. Only then, or if the leader declined it, is
 //! it sent again. So no change is applied twice, and no leader's answer is needed.
 
+use super::RaftError;
 use super::machine::Outcome;
 use super::network::Client;
 use super::node::Node;
 use super::timing::{PATIENCE, RETRY};
 use super::types::{LogId, Proposal, term_of};
 use super::wire::{FORMAT, Wire};
-use super::{Leadership, RaftError};
 use scheelite_proto::NodeName;
 use scheelite_proto::grpc::{explain, pb};
 use std::future::pending;
@@ -44,7 +44,7 @@ impl Node {
     async fn find_leader(&self) -> Confirmed {
         let mut leadership = self.leadership.subscribe();
         loop {
-            let leader = self.leader(&leadership.borrow_and_update());
+            let leader = leadership.borrow_and_update().leader(&self.name);
             let attempt = async {
                 let Some(leader) = leader else {
                     return pending().await;
@@ -60,14 +60,6 @@ impl Node {
                 confirmed = attempt => return confirmed,
                 _ = leadership.changed() => {}
             }
-        }
-    }
-
-    fn leader(&self, leadership: &Leadership) -> Option<NodeName> {
-        match leadership {
-            Leadership::Leading { .. } => Some(self.name.clone()),
-            Leadership::Following(leader) => Some(leader.clone()),
-            Leadership::Unknown => None,
         }
     }
 
@@ -182,7 +174,7 @@ impl Node {
         };
         self.ask_to_step_aside(&leader, to).await.map_err(failure)?;
         let mut leadership = self.leadership.subscribe();
-        let leads = leadership.wait_for(|now| self.leader(now).as_ref() == Some(to));
+        let leads = leadership.wait_for(|now| now.leader(&self.name).as_ref() == Some(to));
         match timeout(PATIENCE, leads).await {
             Ok(Ok(_)) => Ok(()),
             _ => Err(failure("it did not win the election".to_owned())),

@@ -1,6 +1,6 @@
 //! The entries by which servers that replicate by other means become a service, and cease to be one.
 
-use super::{Change, Founder, Member, State};
+use super::{Change, Founder, State};
 use scheelite_proto::{BinlogPosition, NodeName, Policy, Terms};
 use serde::{Deserialize, Serialize};
 
@@ -38,10 +38,6 @@ impl State {
         self.is_unprotected_because(RELEASING)
             && self.policy == Policy::Maintenance
             && self.replicas().all(|member| !member.replicator_online)
-    }
-
-    pub fn replicas(&self) -> impl Iterator<Item = &Member> {
-        (self.members.iter()).filter(|member| !member.witness && !self.is_primary(member))
     }
 
     fn is_unprotected_because(&self, reason: &str) -> bool {

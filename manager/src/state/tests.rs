@@ -3,7 +3,7 @@ use super::*;
 use crate::raft::Machine;
 use scheelite_proto::{Link, Quorum, Timestamp};
 
-/// Stored Raft entries of format 1, one a line, with every kind of action among them.
+/// Stored Raft entries of format 1, one a line, with most kinds of action among them.
 const ENTRIES: &str = include_str!("format_1_entries.jsonl");
 /// The snapshot that they lead to, without its events.
 const SNAPSHOT: &str = include_str!("format_1_snapshot.json");
@@ -18,6 +18,17 @@ fn replay(count: usize) -> State {
 
 fn replay_through(text: &str) -> State {
     replay(1 + ENTRIES.lines().position(|it| it.contains(text)).unwrap())
+}
+
+/// As if it had been decided on `state`.
+pub fn change(state: &State, proposal: Proposal) -> Change {
+    Change {
+        based_on: state.revision,
+        actor: "test".into(),
+        time: Timestamp(0),
+        step: false,
+        proposal,
+    }
 }
 
 /// db2 has been appointed, and its reign is to begin with this seqno.
@@ -48,14 +59,7 @@ fn the_audit_log_keeps_the_newest_events_and_cuts_long_texts() {
     let mut state = State::default();
     for _ in 0..EVENTS_KEPT + 5 {
         let proposal = Action::SetPolicy(Policy::Manual).saying("é".repeat(501));
-        let change = Change {
-            based_on: state.revision,
-            actor: "a".into(),
-            time: Timestamp(0),
-            step: false,
-            proposal,
-        };
-        state.apply(change).unwrap();
+        state.apply(change(&state, proposal)).unwrap();
     }
     assert_eq!(
         (state.events.len(), state.events[0].number),
@@ -65,14 +69,7 @@ fn the_audit_log_keeps_the_newest_events_and_cuts_long_texts() {
 }
 
 fn commit(state: &mut State, action: Action) {
-    let change = Change {
-        based_on: state.revision,
-        actor: "a".into(),
-        time: Timestamp(0),
-        step: false,
-        proposal: action.saying(""),
-    };
-    state.apply(change).unwrap();
+    state.apply(change(state, action.saying(""))).unwrap();
 }
 
 #[test]

@@ -102,24 +102,6 @@ impl Seat for Leader {
         }))
     }
 
-    fn commit<'a, E: From<RaftError> + Send + 'a>(
-        &'a self,
-        author: Author<'a>,
-        decide: impl Fn(&Situation) -> Result<Option<Proposal>, E> + Send + 'a,
-    ) -> BoxFuture<'a, Result<Arc<State>, E>> {
-        Box::pin(async move {
-            loop {
-                let now = self.situation();
-                let Some(proposal) = decide(&now)? else {
-                    return Ok(now.state);
-                };
-                if self.propose(&now.state, author, proposal).await?.is_ok() {
-                    return Ok(now.state);
-                }
-            }
-        })
-    }
-
     fn read(&self) -> BoxFuture<'_, Result<Arc<State>, RaftError>> {
         Box::pin(async {
             let read = self.ask_raft(|world, reply| world.ask_raft(self.host, reply, |_| ()));

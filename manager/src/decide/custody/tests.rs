@@ -2,7 +2,7 @@ use super::*;
 use crate::decide::decide;
 use crate::observe::Observations;
 use crate::raft::Machine;
-use crate::state::{Change, State};
+use crate::state::{State, tests::change};
 use scheelite_config::Config;
 use scheelite_proto::*;
 use std::sync::Arc;
@@ -74,14 +74,7 @@ impl World {
 
     fn commit(&mut self, proposal: Proposal) {
         let state: &mut State = Arc::make_mut(&mut self.0.state);
-        let change = Change {
-            based_on: state.revision,
-            actor: "test".into(),
-            time: Timestamp(0),
-            step: false,
-            proposal,
-        };
-        let stored = serde_json::to_string(&change).unwrap();
+        let stored = serde_json::to_string(&change(state, proposal)).unwrap();
         state.apply(serde_json::from_str(&stored).unwrap()).unwrap();
         let reports = Arc::make_mut(&mut self.0.seen).reports.values_mut();
         reports.for_each(|report| report.revision = state.revision);
