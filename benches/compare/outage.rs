@@ -3,7 +3,7 @@
 use crate::group;
 use crate::rounds::Rounds;
 use crate::site::{self, Logging};
-use crate::support::{Cluster, NODES, Signal};
+use crate::support::{Cluster, NODES, Signal, WHOLE_HOST};
 use crate::table::{Row, Target};
 use crate::writers::{self, CLIENTS, PAUSE, Writers};
 use std::collections::HashSet;
@@ -11,7 +11,6 @@ use std::time::Instant;
 
 /// Before the event, and again after it.
 const COMMITS: usize = 1000;
-const HOST: [&str; 3] = ["database", "agent", "manager"];
 
 #[derive(Debug, Clone, Copy)]
 enum Event {
@@ -66,12 +65,15 @@ fn measure(contender: Contender, event: Event) -> f64 {
             let connector = cluster.status().connector.port;
             (
                 vec![cluster.app_login("db1").tcp_port(connector)],
-                &HOST[..],
+                WHOLE_HOST,
             )
         }
         Contender::Group => {
             group::form(&cluster);
-            (NODES.map(|node| cluster.app_login(node)).into(), &HOST[..1])
+            (
+                NODES.map(|node| cluster.app_login(node)).into(),
+                &WHOLE_HOST[..1],
+            )
         }
     };
     let writers = Writers::start(&logins);

@@ -2,11 +2,10 @@
 
 use crate::rounds::Rounds;
 use crate::site::{self, Logging};
-use crate::support::{Cluster, NODES, wait_until};
+use crate::support::{Background, Cluster, NODES, wait_until};
 use crate::sysbench::Sysbench;
 use crate::table::{Row, Target};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::process::{Child, Command};
 
 const LOAD: &str = "oltp_point_select --threads=16 --time=6";
 const HAPROXY: &str = "mode tcp\ntimeout connect 5s\ntimeout client 1h\ntimeout server 1h";
@@ -41,7 +40,7 @@ pub fn run(rounds: Rounds) -> Vec<Row> {
 }
 
 struct HaProxy {
-    process: Child,
+    _process: Background,
     port: u16,
 }
 
@@ -56,19 +55,11 @@ impl HaProxy {
             "global\n{global}\nlisten db\n{HAPROXY}\nbind {address}\nserver db1 127.0.0.1:{server}\n"
         );
         fs_err::write(&file, text).unwrap();
-        let mut haproxy = Command::new("haproxy");
-        haproxy.env("PATH", std::env::var("PATH").unwrap() + ":/usr/sbin");
         let haproxy = Self {
-            process: haproxy.args(["-q", "-db", "-f"]).arg(file).spawn().unwrap(),
+            _process: Background::haproxy(&file),
             port: address.port(),
         };
         wait_until("HAProxy listens", || TcpStream::connect(address).is_ok());
         haproxy
-    }
-}
-
-impl Drop for HaProxy {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
     }
 }

@@ -14,7 +14,7 @@ pub enum Logging {
 
 /// Beyond these the sandbox's own hold, among them `sync_binlog=1` and `innodb_flush_log_at_trx_commit=1`.
 fn settings(cluster: &Cluster, logging: Logging) -> [String; 3] {
-    let updates = cluster.either("log_slave_updates", "log_replica_updates");
+    let updates = cluster.replica_logging_variable();
     let redo = cluster.either("innodb_log_file_size", "innodb_redo_log_capacity");
     [
         "innodb_buffer_pool_size=256M".into(),
@@ -59,9 +59,8 @@ pub fn end_daemons(cluster: &Cluster) {
     }
     cluster.signal(&nodes, &["manager", "agent"], Signal::SIGKILL);
     cluster.sandbox("kill connector");
-    let family = cluster.either("master", "source");
+    let off = format!("SET GLOBAL {} = OFF", cluster.semi_sync_variable());
     for node in nodes {
-        let off = format!("SET GLOBAL rpl_semi_sync_{family}_enabled = OFF");
         cluster.root(node).run(&off);
     }
 }

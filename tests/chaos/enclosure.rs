@@ -3,7 +3,7 @@
 //! The kernel ends every process in them, and frees every link, rule and mount, when the first
 //! process ends. So nothing is left behind however the run ends, and the machine is never changed.
 
-use crate::support::{AGENT, CCTRL, CONNECTOR, MANAGER, Run, SCHEELITE, command};
+use crate::support::{AGENT, CCTRL, CONNECTOR, MANAGER, Run, SCHEELITE, command, slot_locks};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -68,13 +68,14 @@ fn furnish() {
     }
     system("mount --bind", &[copies, built]);
 
-    // The cluster tests take turns through this file, and must not queue behind a long run.
-    let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cluster.lock");
-    let own = Path::new("/run/cluster.lock");
-    for file in [&shared, own] {
-        fs::File::create(file).unwrap();
+    // The cluster tests take turns through these files, and must not queue behind a long run.
+    for shared in slot_locks() {
+        let own = Path::new("/run").join(shared.file_name().unwrap());
+        for file in [&shared, &own] {
+            fs::File::create(file).unwrap();
+        }
+        system("mount --bind", &[&own, &shared]);
     }
-    system("mount --bind", &[own, &shared]);
 }
 
 /// Runs a program, which must succeed, with these words and then these paths.

@@ -1,13 +1,11 @@
 //! Which faults a seed gives. It names roles and not nodes, since failovers move the roles.
 
-use crate::support::{Ls, NODES};
+use crate::support::{Ls, NODES, WHOLE_HOST};
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use std::time::Duration;
 use strum::IntoEnumIterator;
-
-pub const HOST: &[&str] = &["database", "agent", "manager"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter)]
 #[strum(serialize_all = "kebab-case")]
@@ -147,7 +145,12 @@ impl Iterator for Schedule {
                 Role::Other,
             ],
         };
-        let parts = [&HOST[..1], &HOST[1..2], &HOST[2..], HOST];
+        let parts = [
+            &WHOLE_HOST[..1],
+            &WHOLE_HOST[1..2],
+            &WHOLE_HOST[2..],
+            WHOLE_HOST,
+        ];
         Some(Fault {
             kind,
             hold,

@@ -2,8 +2,8 @@
 
 use crate::interrupt::{Ambush, FAILOVER, SWITCH};
 use crate::network::{self, Cut};
-use crate::schedule::{Fault, HOST, Hold, Kind};
-use crate::support::{Cluster, Ledger, Ls, NODES, Signal, wait_until};
+use crate::schedule::{Fault, Hold, Kind};
+use crate::support::{Cluster, Ledger, Ls, NODES, Signal, WHOLE_HOST, wait_until};
 use crate::{checker, disks};
 use std::thread;
 use std::time::Duration;
@@ -33,12 +33,12 @@ pub fn strike(cluster: &Cluster, ledger: &Ledger, fault: &Fault, ls: &Ls) -> boo
         Kind::KillServer => blow.kill(&[victim], &["database"]),
         Kind::KillAgent => blow.kill(&[victim], &["agent"]),
         Kind::KillManager => blow.kill(&[victim], &["manager"]),
-        Kind::KillHost => blow.kill(&[victim], HOST),
-        Kind::KillAll => blow.kill(&NODES, HOST),
+        Kind::KillHost => blow.kill(&[victim], WHOLE_HOST),
+        Kind::KillAll => blow.kill(&NODES, WHOLE_HOST),
         Kind::FreezeServer => blow.freeze(&["database"]),
         Kind::FreezeAgent => blow.freeze(&["agent"]),
         Kind::FreezeManager => blow.freeze(&["manager"]),
-        Kind::FreezeHost => blow.freeze(HOST),
+        Kind::FreezeHost => blow.freeze(WHOLE_HOST),
         Kind::PartitionFull => blow.partition(others.iter().flat_map(|it| both_ways(victim, it))),
         Kind::PartitionAll => {
             let pairs = [(victim, others[0]), (victim, others[1]), others.into()];
@@ -151,9 +151,9 @@ impl Blow<'_> {
     fn interrupt_failover(&self, primary: &str) -> bool {
         let (cluster, fault) = (self.cluster, self.fault);
         let (parts, killed) = if self.victim == primary {
-            (&HOST[1..], vec![(primary, HOST)])
+            (&WHOLE_HOST[1..], vec![(primary, WHOLE_HOST)])
         } else {
-            let both = vec![(primary, &HOST[..1]), (self.victim, fault.parts)];
+            let both = vec![(primary, &WHOLE_HOST[..1]), (self.victim, fault.parts)];
             (fault.parts, both)
         };
         let ambush = Ambush::lay(cluster, self.victim, parts);
@@ -168,7 +168,7 @@ impl Blow<'_> {
     fn thaw_during_failover(&self) -> bool {
         let parts = match self.fault.parts {
             // Its loss alone causes no failover.
-            ["manager"] => &HOST[..2],
+            ["manager"] => &WHOLE_HOST[..2],
             parts => parts,
         };
         let ambush = Ambush::lay(self.cluster, self.victim, parts);

@@ -21,9 +21,11 @@ mod sql;
 mod wait;
 
 pub use cctrl::Ls;
-pub use cluster::{Cluster, NODES};
+pub use cluster::{Cluster, NODES, WHOLE_HOST, slot_locks};
 pub use ledger::Ledger;
 pub use nix::sys::signal::Signal;
+#[allow(unused_imports, reason = "only the benchmark uses it")]
+pub use run::Background;
 pub use run::{AGENT, CCTRL, CONNECTOR, MANAGER, Run, SCHEELITE, command, setting};
 pub use sql::Session;
 pub use wait::{PATIENCE, wait_for, wait_until};

@@ -36,7 +36,7 @@ fn without_its_lease_the_primary_goes_read_only_until_it_is_renewed_or_released(
     let lose_majority = || {
         cluster.sandbox("kill db2 manager");
         cluster.sandbox("kill db3 manager");
-        wait_until("db1 is read-only", || is_closed(&cluster, "db1"));
+        cluster.wait_until_read_only("db1");
     };
     lose_majority();
     cluster.sandbox("start db2 manager");
@@ -53,13 +53,6 @@ fn without_its_lease_the_primary_goes_read_only_until_it_is_renewed_or_released(
     });
     cluster.assert_same_data();
     lose_majority();
-}
-
-/// A session may be ended while the server is being closed.
-fn is_closed(cluster: &Cluster, node: &str) -> bool {
-    let mut client = cluster.client("mariadb", "mysql", node);
-    let answer = Run::of(client.args(["-Ne", "SELECT @@global.read_only <> 0"]));
-    answer.stdout.trim() == "1"
 }
 
 #[test]
@@ -121,11 +114,7 @@ fn two_hosts_fail_over_by_themselves_from_a_dead_server_and_only_by_force_from_a
     cluster.assert_same_data();
 
     cluster.sandbox("kill db2");
-    assert!(
-        cluster
-            .cctrl_fails("failover", "no-majority")
-            .contains("set force true")
-    );
+    cluster.cctrl_fails_saying("failover", "no-majority", "set force true");
     assert!(cluster.is_read_only("db1"));
     cluster
         .cctrl_with("-y", "set force true; failover")
@@ -133,9 +122,7 @@ fn two_hosts_fail_over_by_themselves_from_a_dead_server_and_only_by_force_from_a
     cluster.app("db1").run("INSERT INTO t VALUES (3)");
     cluster.sandbox("start db2");
     cluster.wait_for_ls("db2 is a whole member again", |ls| {
-        ls.node("db2").is_online_replica()
-            && ls.node("db2").reasons.is_empty()
-            && ls.operation.is_none()
+        ls.node("db2").is_sound_replica() && ls.operation.is_none()
     });
     cluster.cctrl("switch");
     cluster.assert_same_data();

@@ -36,12 +36,7 @@ fn a_hosts_clock_that_jumps_by_hours_is_pointed_out_and_changes_nothing() {
 
     for jump in ["-2h\n", "+2h\n"] {
         set_clock(jump);
-        wait_until("ls points it out", || {
-            cluster
-                .cctrl("ls")
-                .stdout
-                .contains("the clocks of db2 and db1 differ")
-        });
+        cluster.wait_for_listing("the clocks of db2 and db1 differ");
         ledger.wait_for_more(200);
         assert_eq!(cluster.ls().generation, generation);
     }

@@ -49,13 +49,13 @@ fn clients_cross_a_switch_and_a_failover_and_lose_nothing() {
 
     // A frozen host closes nothing, so it is the connector that frees this client.
     let mut stuck = Session::open(login.clone());
-    let host = ["database", "agent", "manager"];
-    cluster.signal(&["db2"], &host, Signal::SIGSTOP);
+
+    cluster.signal(&["db2"], WHOLE_HOST, Signal::SIGSTOP);
     let lost = stuck.try_run("INSERT INTO t VALUES (3)").unwrap_err();
     assert!(!format!("{lost:?}").contains("WouldBlock"), "{lost:?}");
     let successor = Session::open(login.clone()).server().unwrap();
     assert_ne!(successor, "db2");
-    cluster.signal(&["db2"], &host, Signal::SIGCONT);
+    cluster.signal(&["db2"], WHOLE_HOST, Signal::SIGCONT);
     assert_eq!(cluster.wait_for_successor("db2"), successor);
     clients.wait_for_more();
     sysbench.wait_for_writes_on(&cluster, &successor);
@@ -119,11 +119,7 @@ fn readers_are_spread_over_the_fit_replicas_and_leave_those_that_are_taken_out()
         .cctrl("datasource db2 drain 1")
         .says("Open connections: 0");
     assert_eq!(servers(&mut first), "- - db3 db3");
-    assert!(
-        cluster
-            .cctrl_fails("datasource db1 drain", "refused")
-            .contains("`switch` first")
-    );
+    cluster.cctrl_fails_saying("datasource db1 drain", "refused", "`switch` first");
 
     drop(lock);
     route("db3", 1);
@@ -163,12 +159,7 @@ fn the_grace_ends_and_the_connector_outlives_its_managers_and_drains_on_sigterm(
     assert!(forgetful.try_run("COMMIT").is_err());
 
     cluster.sandbox("kill connector");
-    wait_until("ls misses the connector", || {
-        cluster
-            .cctrl("ls")
-            .stdout
-            .contains("connector@connector[0](STOPPED")
-    });
+    cluster.wait_for_listing("connector@connector[0](STOPPED");
     cluster.sandbox("start connector");
     let mut idle = Session::open(login.clone());
     cluster.signal(&NODES, &["manager"], Signal::SIGKILL);
@@ -222,7 +213,7 @@ fn mariadb_learns_each_clients_address_and_sees_no_broken_handshake() {
     check.read_exact(&mut [0; 4]).unwrap();
     drop(check);
     wait_until("the server has denied a login in its place", || {
-        let log = fs_err::read_to_string(cluster.dir.join("db1/database.log")).unwrap();
+        let log = cluster.log("db1", "database");
         log.contains("Access denied for user 'scheelite-client-left'")
     });
     assert_eq!(root.value::<(String, u64)>(broken), before);

@@ -50,14 +50,9 @@ fn ddl_that_ran_just_before_a_crash_does_not_run_again() {
         ("RENAME TABLE copy TO renamed", "database"),
         ("DROP TABLE renamed", "database"),
     ] {
-        cluster.wait_until_caught_up("db2");
-        let mut blocker = cluster.root("db2");
-        blocker.run("BEGIN; SELECT * FROM tungsten_alpha.trep_commit_seqno FOR UPDATE");
+        let blocker = cluster.block_position("db2");
         app.run(ddl);
-        cluster.wait_for_session(
-            "db2",
-            "info LIKE 'UPDATE tungsten_alpha.trep_commit_seqno%'",
-        );
+        cluster.wait_until_at_position("db2");
         cluster.sandbox(&format!("kill db2 {victim}"));
         drop(blocker);
         cluster.sandbox(&format!("start db2 {victim}"));
@@ -113,7 +108,7 @@ fn ddl_whose_session_is_killed_after_it_was_logged_counts_as_done() {
     cluster.cctrl("set policy maintenance");
     let mut app = cluster.app("db1");
     app.run("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE doomed (id INT)");
-    let semi_sync = cluster.either("master", "source");
+    let semi_sync = cluster.semi_sync_variable();
     for (table, ddl) in [
         ("t", "ALTER TABLE t ADD v INT"),
         ("doomed", "DROP TABLE doomed"),
@@ -126,9 +121,7 @@ fn ddl_whose_session_is_killed_after_it_was_logged_counts_as_done() {
 
         // With semi-sync on, the statement waits once it is logged, and the agent ends that wait.
         cluster.signal(&["db2"], &["agent"], Signal::SIGSTOP);
-        blocker.run(&format!(
-            "SET GLOBAL rpl_semi_sync_{semi_sync}_enabled = ON; COMMIT"
-        ));
+        blocker.run(&format!("SET GLOBAL {semi_sync} = ON; COMMIT"));
         cluster.wait_for_session("db2", "state LIKE 'Waiting for semi-sync ACK%'");
         cluster.signal(&["db2"], &["agent"], Signal::SIGCONT);
         cluster.assert_same_data();

@@ -39,16 +39,10 @@ fn a_flipped_byte_in_an_older_file_stops_its_reader_which_says_where() {
         app.run(&format!("INSERT INTO t VALUES ({id}, REPEAT('x', 100000))"));
     }
     let file = cluster.node("db1").thl_dir.join("thl.data.0000000002");
-    let whole = fs::read(&file).unwrap();
-    let mut damaged = whole.clone();
-    damaged[50_000] ^= 1;
-    fs::write(&file, damaged).unwrap();
+    let whole = flip_a_bit(&file, |_| 50_000);
 
     cluster.try_cctrl("replicator db2 online");
-    let ls = cluster.wait_for_ls("db2 has stopped", |ls| {
-        ls.node("db2").replicator == "SUSPECT"
-    });
-    let reason = ls.node("db2").reasons.join(" ");
+    let reason = wait_for_fault(&cluster, "db2");
     let place = format!("{} is damaged at offset", file.display());
     assert!(
         reason.contains(&place) && reason.contains("checksum"),

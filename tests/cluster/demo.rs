@@ -1,8 +1,6 @@
 //! `scheelite demo` at a terminal, and cut short. scripts/check-demo.sh plays its whole tour.
 
 use crate::support::*;
-use nix::sys::signal::kill;
-use nix::unistd::Pid;
 use std::fs;
 use std::process::Command;
 
@@ -39,11 +37,7 @@ fn a_signal_ends_the_tour_and_it_cleans_up() {
             .contains("A planned switch")
     });
 
-    kill(
-        Pid::from_raw(tour.id().try_into().unwrap()),
-        Signal::SIGTERM,
-    )
-    .unwrap();
+    signal_child(&tour, Signal::SIGTERM);
     assert_eq!(tour.wait().unwrap().code(), Some(1));
     assert_nothing_is_left(&place);
 }

@@ -43,8 +43,7 @@ fn a_log_whose_disk_was_full_goes_on_by_itself() {
         let db2 = ls.node("db2");
         db2.replicator == "SUSPECT" && db2.disk.as_deref() == Some("FULL")
     });
-    let refusal = cluster.cctrl_fails("switch to db2", "refused");
-    assert!(refusal.contains("thl is full"), "{refusal}");
+    cluster.cctrl_fails_saying("switch to db2", "refused", "thl is full");
     ledger.wait_for_more(50);
     assert_eq!(cluster.ls().protection, "PROTECTED");
     second.free();
@@ -97,7 +96,7 @@ fn a_primary_with_no_room_for_its_state_is_still_deposed() {
     disk.fill();
     let successor = cluster.wait_for_successor("db1");
     ledger.wait_for_more(50);
-    wait_until("db1 is read-only", || cluster.is_read_only("db1"));
+    cluster.wait_until_read_only("db1");
     // Its Raft log has room set aside, and a snapshot has none.
     wait_until("the manager of db1 has ended", || {
         let flips = "set policy manual; set policy automatic;".repeat(5);

@@ -59,19 +59,10 @@ fn an_errant_write_bars_a_replica_until_a_forced_welcome() {
     let way_out = "set force true; datasource db2 welcome";
     cluster.cctrl("datasource db2 welcome").says(way_out);
     cluster.cctrl("datasource db2 recover").says(way_out);
-    assert!(
-        cluster
-            .cctrl_fails("switch to db2", "refused")
-            .contains(way_out)
-    );
+    cluster.cctrl_fails_saying("switch to db2", "refused", way_out);
     cluster.try_cctrl(way_out).exits(1);
     cluster.cctrl_with("-y", way_out).succeeds();
-    assert!(
-        cluster
-            .events()
-            .iter()
-            .any(|event| event.text.contains("welcomed by force"))
-    );
+    cluster.assert_event("welcomed by force");
 
     cluster.sandbox("kill db2 agent");
     cluster.sandbox("start db2 agent");
@@ -84,7 +75,7 @@ fn a_failover_passes_over_a_replica_that_was_written_to_a_moment_before() {
     let cluster = start();
     cluster.cctrl("set policy manual");
     cluster.sandbox("kill db1 database");
-    cluster.wait_for_ls("db1 has failed", |ls| ls.node("db1").state == "FAILED");
+    cluster.wait_until_failed("db1");
     cluster.root("db2").run("INSERT INTO app.t VALUES (2)");
     let run = cluster.try_cctrl("failover to db2").exits(1);
     assert!(run.stderr.contains("errant"), "{run}");

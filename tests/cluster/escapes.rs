@@ -67,10 +67,7 @@ fn a_commit_that_was_let_go_by_turning_semi_sync_off_is_not_undone_after_a_crash
     cluster.app("db1").run("CREATE TABLE t (id INT)");
     cluster.cctrl("set policy maintenance");
     let mut root = cluster.root("db1");
-    let semi_sync = cluster.either(
-        "rpl_semi_sync_master_enabled",
-        "rpl_semi_sync_source_enabled",
-    );
+    let semi_sync = cluster.semi_sync_variable();
     let turn_off = format!("SET GLOBAL {semi_sync} = 0");
 
     // While the logs follow, a heartbeat clears the suspicion.
@@ -99,7 +96,6 @@ fn assert_a_failover_undoes_nothing(cluster: &Cluster, ids: &[u32]) {
     cluster.sandbox("start db3 agent");
     cluster.cctrl("failover to db2");
     cluster.sandbox("start db1");
-    let failure = cluster.cctrl_fails("datasource db1 recover", "unsuccessful");
-    assert!(failure.contains("let commits go"), "{failure}");
+    cluster.cctrl_fails_saying("datasource db1 recover", "unsuccessful", "let commits go");
     assert_eq!(cluster.app("db1").rows::<u32>("SELECT id FROM t"), ids);
 }

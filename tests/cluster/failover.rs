@@ -2,8 +2,6 @@
 
 use crate::support::*;
 
-const WHOLE_HOST: [&str; 3] = ["database", "agent", "manager"];
-
 #[test]
 fn killing_the_primarys_server_loses_nothing_and_it_rejoins() {
     let cluster = Cluster::start();
@@ -48,7 +46,7 @@ fn a_primary_whose_host_freezes_is_replaced_and_acknowledges_nothing_when_it_wak
     let cluster = Cluster::start();
     let ledger = Ledger::start(&cluster);
 
-    cluster.signal(&["db1"], &WHOLE_HOST, Signal::SIGSTOP);
+    cluster.signal(&["db1"], WHOLE_HOST, Signal::SIGSTOP);
     ledger.wait_for_more(100);
     let successor = wait_for("db2 knows the new primary", || {
         cluster
@@ -57,8 +55,8 @@ fn a_primary_whose_host_freezes_is_replaced_and_acknowledges_nothing_when_it_wak
             .filter(|primary| primary != "db1")
     });
 
-    cluster.signal(&["db1"], &WHOLE_HOST, Signal::SIGCONT);
-    wait_until("db1 is read-only", || cluster.is_read_only("db1"));
+    cluster.signal(&["db1"], WHOLE_HOST, Signal::SIGCONT);
+    cluster.wait_until_read_only("db1");
     assert_returns_harmless(&cluster, ledger, &successor);
 }
 
@@ -78,7 +76,7 @@ fn a_server_that_hangs_is_replaced_unless_the_policy_forbids_it() {
     let successor = cluster.wait_for_successor("db1");
     assert!((cluster.events().iter()).any(|event| event.text.ends_with("the server of db1 hangs")));
     cluster.signal(&["db1"], &["database"], Signal::SIGCONT);
-    wait_until("db1 is read-only", || cluster.is_read_only("db1"));
+    cluster.wait_until_read_only("db1");
     assert_returns_harmless(&cluster, ledger, &successor);
 }
 
@@ -94,7 +92,7 @@ fn failovers_in_a_row_are_held_back_whichever_manager_leads_until_an_operator_cl
             let leader = cluster.ls().coordinator.unwrap();
             cluster.sandbox(&format!("kill {leader} manager"));
             cluster.sandbox(&format!("start {leader} manager"));
-            cluster.wait_for_ls("it has failed", |ls| ls.node(&primary).state == "FAILED");
+            cluster.wait_until_failed(&primary);
             assert_stays("it stays", || cluster.ls().is_primary(&primary));
             cluster.cctrl("ls").says("after 2 failovers in a row");
             cluster.cctrl("clear backoff");

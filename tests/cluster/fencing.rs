@@ -69,16 +69,8 @@ fn a_deposed_primarys_waiting_commits_fail_and_keep_it_shunned_until_it_is_resto
         cluster.root("db1").value::<String>("SELECT @@init_connect"),
         "DO 1"
     );
-    assert!(
-        cluster
-            .cctrl_fails("datasource db1 recover", "unsuccessful")
-            .contains("orphan")
-    );
-    assert!(
-        cluster
-            .cctrl_fails("datasource db1 welcome", "unsuccessful")
-            .contains("orphan")
-    );
+    cluster.cctrl_fails_saying("datasource db1 recover", "unsuccessful", "orphan");
+    cluster.cctrl_fails_saying("datasource db1 welcome", "unsuccessful", "orphan");
     cluster.cctrl_fails("switch to db1", "refused");
 
     let replica = if successor == "db2" { "db3" } else { "db2" };
@@ -164,14 +156,10 @@ fn an_unprotected_failover_without_the_primarys_agent_needs_force() {
     cluster.cctrl("set policy maintenance; replicator db1 offline");
     cluster.sandbox("kill db1");
     cluster.cctrl("set policy automatic");
-    cluster.wait_for_ls("db1 is FAILED", |ls| ls.node("db1").state == "FAILED");
+    cluster.wait_until_failed("db1");
     assert_stays("db1 is not replaced", || cluster.ls().is_primary("db1"));
     cluster.cctrl("ls").says("there is no failover");
-    assert!(
-        cluster
-            .cctrl_fails("failover", "refused")
-            .contains("UNPROTECTED")
-    );
+    cluster.cctrl_fails_saying("failover", "refused", "UNPROTECTED");
 
     cluster
         .try_cctrl("set force true; failover")
@@ -187,10 +175,7 @@ fn an_unprotected_failover_without_the_primarys_agent_needs_force() {
 fn the_primarys_settings_are_watched() {
     let cluster = Cluster::start();
     let mut root = cluster.root("db1");
-    let semi_sync = cluster.either(
-        "rpl_semi_sync_master_enabled",
-        "rpl_semi_sync_source_enabled",
-    );
+    let semi_sync = cluster.semi_sync_variable();
     root.run("SET GLOBAL sync_binlog = 0");
     cluster.wait_for_ls("the promise is withdrawn", |ls| {
         ls.protection == "UNPROTECTED"
@@ -211,9 +196,5 @@ fn the_primarys_settings_are_watched() {
         .root("db2")
         .run("SET GLOBAL innodb_flush_log_at_trx_commit = 2");
     cluster.wait_for_ls("db2 is unfit", |ls| !ls.node("db2").reasons.is_empty());
-    assert!(
-        cluster
-            .cctrl_fails("switch to db2", "refused")
-            .contains("innodb_flush_log_at_trx_commit")
-    );
+    cluster.cctrl_fails_saying("switch to db2", "refused", "innodb_flush_log_at_trx_commit");
 }

@@ -16,10 +16,7 @@ fn a_silent_stream_shows_unknown_lag_and_is_replaced() {
     let mut app = cluster.app("db1");
     app.run("CREATE TABLE t (id INT PRIMARY KEY)");
     cluster.assert_same_data();
-    let latency = || {
-        let ls = cluster.cctrl_with("-json", "ls db2").json_lines().remove(0);
-        ls["result"]["datasources"][0]["latency"].as_f64()
-    };
+    let latency = || cluster.datasource("db2").latency;
     assert!(latency().is_some());
 
     relay.toggle();

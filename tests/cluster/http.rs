@@ -81,7 +81,7 @@ fn a_program_with_the_token_operates_the_service_and_follows_it() {
     streams_leave_room_for_probes(&cluster.http("db1"));
     the_contract_describes_what_is_served(&http);
     grpc_describes_itself(&cluster);
-    let log = std::fs::read_to_string(cluster.dir.join("db3/manager.log")).unwrap();
+    let log = cluster.log("db3", "manager");
     assert!(log.contains("deploy@127.0.0.1") && !log.contains(&token));
 }
 
@@ -160,7 +160,7 @@ fn the_contract_describes_what_is_served(http: &Http) {
 
 #[tokio::main(flavor = "current_thread")]
 async fn grpc_describes_itself(cluster: &Cluster) {
-    let config = scheelite_config::Config::load(&cluster.config_file("db1")).unwrap();
+    let config = cluster.config();
     let db1 = &config.members[0];
     for (address, service) in [
         (&db1.manager_address, "scheelite.v1.Manager"),

@@ -111,13 +111,12 @@ fn a_locked_table_shows_as_growing_lag_and_outlasts_the_lock_timeout() {
         .run("INSERT INTO t VALUES (1); ALTER TABLE t ADD v INT");
 
     wait_until("the lag has passed four seconds", || {
-        let db2 = cluster.cctrl_with("-json", "ls db2").json_lines()[0]["result"]["datasources"][0]
-            .clone();
+        let db2 = cluster.datasource("db2");
         assert!(
-            db2["state"] == "ONLINE" && db2["replicator"] != "SUSPECT",
-            "{db2}"
+            db2.state == "ONLINE" && db2.replicator != "SUSPECT",
+            "{db2:?}"
         );
-        db2["latency"].as_f64() > Some(4.0)
+        db2.latency > Some(4.0)
     });
     drop(blocker);
     cluster.assert_same_data();

@@ -10,10 +10,7 @@ fn deleted_and_damaged_logs_are_refilled_under_load() {
     let ledger = Ledger::start(&cluster);
     let flip_a_byte = |node: &str| {
         let file = cluster.node(node).thl_dir.join("thl.data.0000000001");
-        let mut bytes = fs::read(&file).unwrap();
-        let middle = bytes.len() / 2;
-        bytes[middle] ^= 1;
-        fs::write(file, bytes).unwrap();
+        flip_a_bit(&file, |len| len / 2);
     };
     let delete_the_log = |node: &str| fs::remove_dir_all(cluster.node(node).thl_dir).unwrap();
     let delete_all_state = |node: &str| {
@@ -68,7 +65,7 @@ fn a_log_that_lost_acknowledged_commits_does_not_make_a_majority() {
     cluster.sandbox("start db2 agent");
 
     cluster.cctrl("set policy automatic");
-    cluster.wait_for_ls("db1 is FAILED", |ls| ls.node("db1").state == "FAILED");
+    cluster.wait_until_failed("db1");
     assert_stays("nobody is promoted", || cluster.ls().is_primary("db1"));
     cluster.cctrl("ls").says("it takes 2 whole logs");
     cluster
@@ -93,10 +90,10 @@ fn a_replica_that_needs_records_its_primary_lacks_stops_and_says_which() {
     fs::remove_dir_all(cluster.node("db1").thl_dir).unwrap();
     cluster.cctrl("replicator db1 online");
 
-    let refusal = cluster.cctrl_fails("replicator db2 online", "unsuccessful");
-    assert!(
-        refusal.contains("Master log does not contain requested transaction"),
-        "{refusal}"
+    cluster.cctrl_fails_saying(
+        "replicator db2 online",
+        "unsuccessful",
+        "Master log does not contain requested transaction",
     );
     cluster.assert_same_data_on(&["db1", "db3"]);
 }
@@ -114,13 +111,9 @@ fn a_refilled_log_that_cannot_serve_the_other_survivor_is_promoted_by_force() {
     cluster.wait_for_ls("db3 is whole", |ls| ls.node("db3").reasons.is_empty());
     cluster.sandbox("kill db1");
     cluster.cctrl("set policy manual");
-    cluster.wait_for_ls("db1 is FAILED", |ls| ls.node("db1").state == "FAILED");
+    cluster.wait_until_failed("db1");
 
-    assert!(
-        cluster
-            .cctrl_fails("failover", "unsuccessful")
-            .contains("`failover to db3`")
-    );
+    cluster.cctrl_fails_saying("failover", "unsuccessful", "`failover to db3`");
     cluster
         .cctrl_with("-y", "set force true; failover to db3")
         .succeeds();
@@ -139,7 +132,10 @@ fn a_binlog_that_was_reset_and_has_grown_past_the_old_position_is_not_read() {
     root.run(reset);
     (0..50).for_each(|id| root.run(&format!("INSERT INTO app.t VALUES ({id})")));
 
-    let refusal = cluster.cctrl_fails("replicator db1 online", "unsuccessful");
-    assert!(refusal.contains("it was reset or cut short"), "{refusal}");
+    cluster.cctrl_fails_saying(
+        "replicator db1 online",
+        "unsuccessful",
+        "it was reset or cut short",
+    );
     assert_eq!(cluster.app("db2").value::<u32>("SELECT COUNT(*) FROM t"), 0);
 }

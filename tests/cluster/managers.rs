@@ -102,8 +102,7 @@ fn without_a_majority_commands_fail_and_ls_is_marked_and_writes_go_on() {
         cluster.ls_with("").stale.is_some()
     });
     for command in ["set policy maintenance", "switch to db2"] {
-        let why = cluster.cctrl_fails(command, "no-majority");
-        assert!(why.contains("majority"), "{why}");
+        cluster.cctrl_fails_saying(command, "no-majority", "majority");
     }
     let listing = cluster.try_cctrl("ls").says("db1(master:ONLINE").stdout;
     assert!(

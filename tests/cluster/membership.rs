@@ -26,11 +26,7 @@ fn a_host_that_the_running_daemons_never_knew_is_added_and_then_makes_the_majori
         cluster.sandbox(&format!("start {node} manager"));
     }
     let ledger = Ledger::start(&cluster);
-    assert!(
-        cluster
-            .cctrl_fails("add db4", "unknown-host")
-            .contains("not in `members`")
-    );
+    cluster.cctrl_fails_saying("add db4", "unknown-host", "not in `members`");
 
     cluster.reconfigure(|text| match text.contains(section) {
         true => text.to_owned(),
@@ -38,9 +34,7 @@ fn a_host_that_the_running_daemons_never_knew_is_added_and_then_makes_the_majori
     });
     cluster.restore("db4", &cluster.backup("db3"));
     cluster.sandbox("start db4");
-    wait_until("ls tells of db4", || {
-        cluster.cctrl("ls").stdout.contains("run `add db4`")
-    });
+    cluster.wait_for_listing("run `add db4`");
     cluster
         .cctrl("add db4")
         .says("ADDITION OF 'db4@alpha' WAS SUCCESSFUL");
@@ -64,25 +58,13 @@ fn a_host_that_the_running_daemons_never_knew_is_added_and_then_makes_the_majori
 fn a_service_shrinks_to_one_host_with_warnings_and_grows_back() {
     let cluster = Cluster::start();
     let ledger = Ledger::start(&cluster);
-    assert!(
-        cluster
-            .cctrl_fails("rm db1", "refused")
-            .contains("is the primary")
-    );
+    cluster.cctrl_fails_saying("rm db1", "refused", "is the primary");
     cluster.sandbox("kill db2 agent");
-    assert!(
-        cluster
-            .cctrl_fails("rm db3", "refused")
-            .contains("bring back db2")
-    );
+    cluster.cctrl_fails_saying("rm db3", "refused", "bring back db2");
     cluster.sandbox("start db2 agent");
     cluster.wait_for_replica("db2");
 
-    assert!(
-        cluster
-            .cctrl_fails("rm db3", "refused")
-            .contains("no failover")
-    );
+    cluster.cctrl_fails_saying("rm db3", "refused", "no failover");
     cluster
         .cctrl_with("-y", "rm db3; rm db3")
         .succeeds()
@@ -140,9 +122,7 @@ fn a_host_whose_disk_is_gone_is_replaced_under_its_name() {
     let replica = if successor == "db2" { "db3" } else { "db2" };
     cluster.restore("db1", &cluster.backup(replica));
     cluster.sandbox("start db1");
-    cluster.wait_for_ls("db1 is whole", |ls| {
-        ls.node("db1").is_online_replica() && ls.node("db1").reasons.is_empty()
-    });
+    cluster.wait_for_ls("db1 is whole", |ls| ls.node("db1").is_sound_replica());
     cluster.sandbox(&format!("kill {successor}"));
     let third = cluster.wait_for_successor(&successor);
     ledger.wait_for_more(50);

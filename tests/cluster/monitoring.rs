@@ -137,17 +137,11 @@ fn a_replica_that_stops_shows_everywhere_and_its_row_reaches_no_log() {
     let unlisted = Vec::from_iter(declared.filter(|name| !MANUAL.contains(&format!("`{name}`"))));
     assert_eq!(unlisted, [""; 0]);
 
-    let config = scheelite_config::Config::load(&cluster.config_file("db1")).unwrap();
-    let password = config.members[0]
-        .database
-        .as_ref()
-        .unwrap()
-        .password
-        .expose();
-    let log = |name: &str| std::fs::read_to_string(cluster.dir.join("db3").join(name)).unwrap();
-    assert!(log("agent.log").contains("Duplicate entry <hidden> for key"));
-    for log in ["agent.log", "manager.log"].map(log) {
-        assert!(!log.contains(ROW) && !log.contains(password), "{log}");
+    let password = cluster.agent_password();
+    let log = |process| cluster.log("db3", process);
+    assert!(log("agent").contains("Duplicate entry <hidden> for key"));
+    for log in ["agent", "manager"].map(log) {
+        assert!(!log.contains(ROW) && !log.contains(&password), "{log}");
     }
 
     a_manager_logs_json_on_request(&cluster);

@@ -10,8 +10,7 @@ fn a_switch_that_cannot_freeze_writes_goes_back() {
     let mut blocker = cluster.app("db1");
     blocker.run("CREATE TABLE t (id INT); LOCK TABLES t WRITE");
 
-    let failure = cluster.cctrl_fails("switch", "unsuccessful");
-    assert!(failure.contains("db1 is still the primary"), "{failure}");
+    cluster.cctrl_fails_saying("switch", "unsuccessful", "db1 is still the primary");
     ledger.wait_for_more(50);
     blocker.run("UNLOCK TABLES");
     cluster.cctrl("switch to db3");
@@ -50,8 +49,7 @@ fn a_switch_to_a_stuck_replica_never_freezes_writes() {
     let blocker = lock_ledger(&cluster, "db2");
     ledger.wait_for_more(100);
 
-    let failure = cluster.cctrl_fails("switch to db2", "unsuccessful");
-    assert!(failure.contains("db2 applied nothing"), "{failure}");
+    cluster.cctrl_fails_saying("switch to db2", "unsuccessful", "db2 applied nothing");
     assert_eq!(ledger.errors_on("db1"), 0);
     drop(blocker);
     ledger.verify(&["db1"]);
@@ -118,12 +116,7 @@ fn a_switch_that_fails_after_its_seal_appoints_the_old_primary_again() {
     }
     let before = cluster.ls().generation;
     cluster.cctrl_fails("switch to db2", "unsuccessful");
-    assert!(
-        cluster
-            .events()
-            .iter()
-            .any(|event| event.text.contains("going back to db1"))
-    );
+    cluster.assert_event("going back to db1");
 
     states
         .iter()
@@ -146,8 +139,7 @@ fn a_failover_waits_for_its_candidates_backlog_and_outlives_ctrl_c_and_the_leade
 
     let failover = in_background(&cluster, "failover to db2");
     let leader = wait_for_step(&cluster, "apply the log");
-    let pid = nix::unistd::Pid::from_raw(failover.id().try_into().unwrap());
-    nix::sys::signal::kill(pid, Signal::SIGINT).unwrap();
+    signal_child(&failover, Signal::SIGINT);
     let output = failover.wait_with_output().unwrap();
     assert_eq!(output.status.code(), Some(130));
     assert!(
@@ -193,7 +185,7 @@ fn a_candidate_that_dies_after_the_commit_point_is_replaced_in_turn() {
     let _lock = lock_ledger(&cluster, "db2");
     ledger.wait_for_more(50);
     cluster.sandbox("kill db1");
-    cluster.wait_for_ls("db1 is FAILED", |ls| ls.node("db1").state == "FAILED");
+    cluster.wait_until_failed("db1");
     let failover = in_background(&cluster, "failover to db2");
     wait_for_step(&cluster, "apply the log");
 

@@ -4,9 +4,7 @@ use crate::support::*;
 
 #[test]
 fn pt_online_schema_change_under_load_leaves_equal_data() {
-    let cluster = Cluster::planned("sandbox");
-    let variable = cluster.either("log_slave_updates", "log_replica_updates");
-    cluster.sandbox(&format!("up --server-set {variable}=ON"));
+    let cluster = Cluster::with_logging_replicas("");
     let ledger = Ledger::start(&cluster);
     let socket = cluster.node("db1").socket.unwrap();
     // The load inserts into the first, and updates the second.

@@ -20,7 +20,7 @@ fn a_command_that_needs_the_primarys_agent_fails_without_it() {
     }
 
     cluster.sandbox("start db1 agent");
-    wait_until("the shun takes effect", || cluster.is_read_only("db1"));
+    cluster.wait_until_read_only("db1");
     cluster
         .cctrl("datasource db1 welcome")
         .says("its replicator is offline");
@@ -37,9 +37,7 @@ fn read_only_set_by_hand_stays_under_maintenance_until_the_operator_asks() {
         "set policy automatic; wait db1 online",
     ] {
         cluster.root("db1").run("SET GLOBAL read_only = ON");
-        wait_until("it is noticed", || {
-            cluster.cctrl("ls").stdout.contains("read_only was set")
-        });
+        cluster.wait_for_listing("read_only was set");
         cluster.cctrl_fails("datasource db1 online", "refused");
         assert!(cluster.is_read_only("db1"));
         cluster.cctrl_with("-y", way_out).succeeds();

@@ -68,8 +68,7 @@ fn a_node_is_recovered_to_just_before_a_drop_table() {
     cluster.sandbox("kill db3 agent");
     cluster.sandbox("start db3 agent");
     cluster.cctrl("datasource db3 welcome");
-    let refusal = cluster.cctrl_fails("switch to db3", "refused");
-    assert!(refusal.contains("went offline after seqno"), "{refusal}");
+    cluster.cctrl_fails_saying("switch to db3", "refused", "went offline after seqno");
     cluster.cctrl("datasource db3 shun");
     cluster.sandbox("kill db1 database");
     assert_eq!(cluster.wait_for_successor("db1"), "db2");

@@ -34,7 +34,7 @@ fn manual_marks_the_failure_and_waits_for_the_operator() {
     cluster.cctrl_fails("failover", "refused");
 
     cluster.sandbox("kill db1 database");
-    cluster.wait_for_ls("db1 is FAILED", |ls| ls.node("db1").state == "FAILED");
+    cluster.wait_until_failed("db1");
     assert_no_failover(&cluster, generation);
 
     cluster.cctrl("failover to db3");
@@ -85,7 +85,7 @@ fn automatic_brings_back_a_replica_whose_server_crashed() {
     let ledger = Ledger::start(&cluster);
 
     cluster.sandbox("kill db3 database");
-    cluster.wait_for_ls("db3 is FAILED", |ls| ls.node("db3").state == "FAILED");
+    cluster.wait_until_failed("db3");
     ledger.wait_for_more(100);
     cluster.sandbox("start db3 database");
     cluster.wait_for_replica("db3");
@@ -138,11 +138,7 @@ fn dry_runs_change_nothing_and_a_failover_goes_as_explained() {
     cluster
         .cctrl("set force true; failover --dry-run")
         .says("would begin a failover from db1 to db3");
-    assert!(
-        cluster
-            .cctrl_fails("switch to db2 --dry-run", "refused")
-            .contains("archive")
-    );
+    cluster.cctrl_fails_saying("switch to db2 --dry-run", "refused", "archive");
     cluster.cctrl("explain").says("would promote db3 at once");
     assert_eq!(cluster.events(), before);
 

@@ -18,13 +18,9 @@ fn tables_without_a_key_or_transactions_are_pointed_out_and_block_nothing() {
     cluster.sandbox("start db2 agent");
     cluster.wait_for_replica("db2");
     let warnings = wait_for("db2 has warnings", || {
-        let ls = cluster.cctrl_with("-json", "ls db2").json_lines().remove(0);
-        let warnings = ls["result"]["datasources"][0]["warnings"]
-            .as_array()?
-            .clone();
-        (!warnings.is_empty()).then_some(warnings)
+        Some(cluster.datasource("db2").warnings).filter(|all| !all.is_empty())
     });
-    let [keyless, untransactional] = [0, 1].map(|index| warnings[index].as_str().unwrap());
+    let [keyless, untransactional] = [0, 1].map(|index| warnings[index].as_str());
     assert!(keyless.ends_with(": app.bag, app.nullable"), "{keyless}");
     assert!(
         untransactional.ends_with(": app.plain"),

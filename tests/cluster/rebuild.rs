@@ -14,11 +14,7 @@ fn wait_until_well(cluster: &Cluster) {
 }
 
 fn damage(file: &std::path::Path) -> Vec<u8> {
-    let whole = fs::read(file).unwrap();
-    let mut damaged = whole.clone();
-    damaged[whole.len() / 2] ^= 1;
-    fs::write(file, damaged).unwrap();
-    whole
+    flip_a_bit(file, |len| len / 2)
 }
 
 #[test]
@@ -33,8 +29,11 @@ fn automatic_heals_replicas_whose_records_the_primary_has_lost() {
     cluster.delete_thl("db1");
     cluster.cctrl("replicator db1 online");
     for node in ["db2", "db3"] {
-        let refusal = cluster.cctrl_fails(&format!("replicator {node} online"), "unsuccessful");
-        assert!(refusal.contains(REFUSAL), "{refusal}");
+        cluster.cctrl_fails_saying(
+            &format!("replicator {node} online"),
+            "unsuccessful",
+            REFUSAL,
+        );
     }
     assert_stays("MAINTENANCE repairs nothing", || {
         cluster.ls().node("db2").replicator == "SUSPECT"
@@ -208,8 +207,7 @@ fn a_binlog_that_lacks_a_transaction_is_not_used() {
     fs::write(victim, &bytes[..4 + format_size]).unwrap();
 
     let applied = cluster.ls().node("db2").progress;
-    let message = cluster.cctrl_fails("rebuild thl", "unsuccessful");
-    assert!(message.contains("is incomplete"), "{message}");
+    cluster.cctrl_fails_saying("rebuild thl", "unsuccessful", "is incomplete");
     // A witness can begin anywhere.
     cluster.cctrl("wait db3 caught-up; wait protected");
     assert_eq!(cluster.ls().node("db2").progress, applied);

@@ -8,19 +8,11 @@ fn release_on_db1(cluster: &Cluster) {
         .app("db1")
         .run("CREATE TABLE t (id INT PRIMARY KEY)");
     cluster.assert_same_data();
-    assert!(
-        cluster
-            .cctrl_fails("release commits", "refused")
-            .contains("have a majority")
-    );
+    cluster.cctrl_fails_saying("release commits", "refused", "have a majority");
     cluster.sandbox("kill db2");
     cluster.sandbox("kill db3");
     let waiting = cluster.commit_that_waits("db1", "INSERT INTO t VALUES (1)");
-    assert!(
-        cluster
-            .cctrl_fails("release commits", "refused")
-            .contains("two writers")
-    );
+    cluster.cctrl_fails_saying("release commits", "refused", "two writers");
     assert!(!waiting.is_finished());
 
     cluster.cctrl_with("-y", "release commits").succeeds();

@@ -11,7 +11,7 @@ fn one_replica_restarts_the_service_and_the_old_majority_cannot_undo_that() {
         .app("db1")
         .run("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)");
     cluster.wait_until_caught_up("db3");
-    let kept = cluster.ls().node("db3").stored;
+    let kept = cluster.stored("db3");
     // The others go on without db3, through a promotion that it never hears of.
     cluster.sandbox("kill db3");
     cluster.app("db1").run("INSERT INTO t VALUES (2)");
@@ -24,11 +24,7 @@ fn one_replica_restarts_the_service_and_the_old_majority_cannot_undo_that() {
 
     cluster.sandbox("start db3");
     let command = "recover master using db3";
-    assert!(
-        cluster
-            .cctrl_fails(command, "no-majority")
-            .contains("set force true")
-    );
+    cluster.cctrl_fails_saying(command, "no-majority", "set force true");
     let forced = format!("set force true; {command}");
     let loss = format!("Every commit after seqno {kept} is lost");
     cluster.try_cctrl(&forced).exits(1).says(&loss);
@@ -99,8 +95,7 @@ fn the_primary_restarts_the_service_alone_and_the_others_come_back_by_themselves
     cluster.sandbox("start db2");
     cluster.sandbox("start db3");
     cluster.wait_for_ls("all have their votes again", |ls| {
-        let well =
-            |node: &str| ls.node(node).is_online_replica() && ls.node(node).reasons.is_empty();
+        let well = |node: &str| ls.node(node).is_sound_replica();
         well("db2") && well("db3") && ls.operation.is_none() && ls.protection == "PROTECTED"
     });
     cluster.sandbox("kill db1");
@@ -117,8 +112,7 @@ fn a_replica_restarts_the_service_when_the_managers_are_there_and_the_other_logs
         .run("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)");
     cluster.assert_same_data();
     cluster.signal(&["db1", "db3"], &["database", "agent"], Signal::SIGKILL);
-    let refusal = cluster.cctrl_fails("recover master using db2", "refused");
-    assert!(refusal.contains("set force true"), "{refusal}");
+    cluster.cctrl_fails_saying("recover master using db2", "refused", "set force true");
 
     cluster
         .cctrl_with("-y", "set force true; recover master using db2")

@@ -80,8 +80,11 @@ fn a_former_primarys_own_dump_is_told_from_the_original_with_no_note_from_its_ag
     fs_err::remove_file(cluster.dir.join("db1/state/alpha/checkpoint")).unwrap();
 
     cluster.restore("db1", &dump);
-    let refusal = cluster.cctrl_fails("datasource db1 recover", "unsuccessful");
-    assert!(refusal.contains("recover at FILE:OFFSET"), "{refusal}");
+    cluster.cctrl_fails_saying(
+        "datasource db1 recover",
+        "unsuccessful",
+        "recover at FILE:OFFSET",
+    );
     cluster.cctrl(&format!("datasource db1 recover at {at}"));
     cluster.assert_same_data();
 }
@@ -104,11 +107,7 @@ fn a_backup_that_is_older_than_the_nodes_own_log_finds_its_position_and_waits() 
     cluster.wait_until_caught_up("db3");
 
     let restored = format!("datasource db3 restored at {at}");
-    assert!(
-        cluster
-            .cctrl_fails(&restored, "refused")
-            .contains("would not stay")
-    );
+    cluster.cctrl_fails_saying(&restored, "refused", "would not stay");
     cluster.cctrl("set policy maintenance; replicator db3 offline");
     cluster.restore("db3", &dump);
     let rows = || {

@@ -2,14 +2,12 @@
 
 use crate::support::*;
 
-const WHOLE_HOST: [&str; 3] = ["database", "agent", "manager"];
-
 #[test]
 fn five_hosts_lose_nothing_with_any_two_and_take_no_write_with_three_gone() {
     let cluster = Cluster::start_with("--nodes 5");
     let ledger = Ledger::start(&cluster);
 
-    cluster.signal(&["db1", "db2"], &WHOLE_HOST, Signal::SIGKILL);
+    cluster.signal(&["db1", "db2"], WHOLE_HOST, Signal::SIGKILL);
     let successor = cluster.wait_for_successor("db1");
     ledger.wait_for_more(50);
     assert_eq!(cluster.ls().protection, "PROTECTED");
@@ -36,7 +34,7 @@ fn seven_hosts_lose_nothing_with_three_gone_at_once() {
     let cluster = Cluster::start_with("--nodes 4 --witnesses 3");
     let ledger = Ledger::start(&cluster);
 
-    cluster.signal(&["db1", "db2", "db3"], &WHOLE_HOST, Signal::SIGKILL);
+    cluster.signal(&["db1", "db2", "db3"], WHOLE_HOST, Signal::SIGKILL);
     assert_eq!(cluster.wait_for_successor("db1"), "db4");
     ledger.wait_for_more(50);
     assert_eq!(cluster.ls().protection, "PROTECTED");

@@ -1,7 +1,6 @@
 //! Planned changes of the primary under load.
 
 use crate::support::*;
-use std::path::Path;
 use std::process::Command;
 
 #[test]
@@ -122,17 +121,11 @@ fn rolling_maintenance_stops_at_the_first_failure() {
 }
 
 fn rolling_maintenance(cluster: &Cluster) -> Command {
-    let programs = Path::new(CCTRL).parent().unwrap().display();
-    let mut script = command(concat!(
+    let script = concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/examples/rolling-maintenance.sh"
-    ));
-    script.env(
-        "PATH",
-        format!("{programs}:{}", std::env::var("PATH").unwrap()),
     );
-    script.env("SCHEELITE_CONFIG", cluster.config_file("db1"));
-    script
+    cluster.program_on("db1", script)
 }
 
 #[test]

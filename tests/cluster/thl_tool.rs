@@ -214,9 +214,7 @@ fn a_log_is_read_at_any_time_and_purged_only_at_rest() {
     // With the agent stopped: damage is named, and then everything goes.
     cluster.sandbox("stop db3 agent");
     let file = cluster.node("db3").thl_dir.join("thl.data.0000000001");
-    let mut bytes = fs::read(&file).unwrap();
-    bytes[100] ^= 1;
-    fs::write(&file, bytes).unwrap();
+    flip_a_bit(&file, |_| 100);
     (thl(&cluster, "db3", "verify").exits(1)).says("FLAW thl.data.0000000001 offset 24 seqno 0:");
     assert_eq!(thl_json(&cluster, "db3", "dsctl -seqno 22"), pasted);
     thl(&cluster, "db3", "purge -y")

@@ -155,8 +155,7 @@ fn a_reader_that_falls_behind_gets_every_byte_and_a_stop_has_an_end() {
     });
     assert!(received == sent);
 
-    let pid = nix::unistd::Pid::from_raw(rig.process.id().try_into().unwrap());
-    nix::sys::signal::kill(pid, Signal::SIGTERM).unwrap();
+    signal_child(&rig.process, Signal::SIGTERM);
     let status = wait_for("the connector ends", || rig.process.try_wait().unwrap());
     assert!(status.success() && rig.log().contains("connector-stop-timeout is over"));
 }

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
@@ -13,7 +13,7 @@ const SCRIPT: &str = concat!(
 );
 
 pub struct Sysbench {
-    process: Child,
+    process: Background,
     log: PathBuf,
 }
 
@@ -47,7 +47,10 @@ impl Sysbench {
             .stdout(output)
             .spawn()
             .unwrap();
-        let mut sysbench = Self { process, log };
+        let mut sysbench = Self {
+            process: Background(process),
+            log,
+        };
         sysbench.wait_for_writes_on(cluster, "db1");
         sysbench
     }
@@ -60,7 +63,7 @@ impl Sysbench {
         wait_until("sysbench writes", || {
             let log = || fs_err::read_to_string(&self.log).unwrap();
             assert_eq!(
-                self.process.try_wait().unwrap(),
+                self.process.0.try_wait().unwrap(),
                 None,
                 "sysbench ended: {}",
                 log()
@@ -72,21 +75,14 @@ impl Sysbench {
     /// It lost connections, and met no other error.
     #[track_caller]
     pub fn verify(self) {
-        let file = self.log.clone();
-        drop(self);
-        let log = fs_err::read_to_string(file).unwrap();
+        drop(self.process);
+        let log = fs_err::read_to_string(self.log).unwrap();
         let errors: Vec<_> = log
             .lines()
             .filter(|line| line.contains(" error "))
             .collect();
         let lost = |line: &&str| line.contains("error 2006") || line.contains("error 2013");
         assert!(!errors.is_empty() && errors.iter().all(lost), "{log}");
-    }
-}
-
-impl Drop for Sysbench {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
     }
 }
 

@@ -2,6 +2,8 @@
 
 use super::{Cluster, Session};
 
+const AT_POSITION: &str = "info LIKE 'UPDATE tungsten_alpha.trep_commit_seqno%'";
+
 impl Cluster {
     /// The applier gets as far as the position of the next transaction, until the session ends.
     #[track_caller]
@@ -12,17 +14,22 @@ impl Cluster {
         blocker
     }
 
+    /// Waits until the applier has got there.
+    #[track_caller]
+    pub fn wait_until_at_position(&self, node: &str) {
+        self.wait_for_session(node, AT_POSITION);
+    }
+
     /// Kills `process` once the applier has got there, and starts it again.
     #[track_caller]
     pub fn kill_before_position(&self, node: &str, process: &str, blocker: Session) {
-        let waiting = "info LIKE 'UPDATE tungsten_alpha.trep_commit_seqno%'";
-        self.wait_for_session(node, waiting);
+        self.wait_until_at_position(node);
         self.sandbox(&format!("kill {node} {process}"));
         if process == "agent" {
             // Left alone, the dead agent's statement would complete when the lock is released.
             let mut root = self.root(node);
             for id in root.rows::<u64>(&format!(
-                "SELECT id FROM information_schema.processlist WHERE {waiting}"
+                "SELECT id FROM information_schema.processlist WHERE {AT_POSITION}"
             )) {
                 let _ = root.try_run(&format!("KILL {id}"));
             }

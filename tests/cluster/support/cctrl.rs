@@ -1,6 +1,6 @@
 //! Operating a cluster through cctrl.
 
-use super::{CCTRL, Cluster, Run, command, wait_for};
+use super::{CCTRL, Cluster, Run, command, wait_for, wait_until};
 use serde::Deserialize;
 use serde_json::Value;
 use std::process::Command;
@@ -26,12 +26,15 @@ pub struct Datasource {
     pub state: String,
     pub cause: Option<String>,
     pub reasons: Vec<String>,
+    pub warnings: Vec<String>,
     pub manager: String,
     pub replicator: String,
     pub dataserver: String,
     pub disk: Option<String>,
     pub progress: i64,
     pub stored: i64,
+    /// In seconds, if it is known.
+    pub latency: Option<f64>,
 }
 
 /// An entry of the audit log.
@@ -66,6 +69,11 @@ impl Ls {
 impl Datasource {
     pub fn is_online_replica(&self) -> bool {
         self.role == "slave" && self.state == "ONLINE" && self.replicator == "ONLINE"
+    }
+
+    /// It also has nothing wrong with it.
+    pub fn is_sound_replica(&self) -> bool {
+        self.is_online_replica() && self.reasons.is_empty()
     }
 }
 
@@ -108,6 +116,13 @@ impl Cluster {
         reply["error"]["message"].as_str().unwrap().to_owned()
     }
 
+    /// As [`Self::cctrl_fails`], with `text` in the message.
+    #[track_caller]
+    pub fn cctrl_fails_saying(&self, command: &str, kind: &str, text: &str) {
+        let message = self.cctrl_fails(command, kind);
+        assert!(message.contains(text), "no {text:?} in: {message}");
+    }
+
     /// The state as a majority of the managers confirms it.
     #[track_caller]
     pub fn ls(&self) -> Ls {
@@ -120,6 +135,22 @@ impl Cluster {
         wait_for(what, || {
             Some(self.ls_with("")).filter(|ls| ls.stale.is_none() && condition(ls))
         })
+    }
+
+    /// Waits until `ls`, as people read it, has this text.
+    #[track_caller]
+    pub fn wait_for_listing(&self, text: &str) {
+        wait_until(&format!("ls says: {text}"), || {
+            self.cctrl("ls").stdout.contains(text)
+        });
+    }
+
+    /// From `ls NODE`.
+    #[track_caller]
+    pub fn datasource(&self, node: &str) -> Datasource {
+        let run = self.cctrl_with("-json", &format!("ls {node}"));
+        let found = Datasource::deserialize(&run.json_lines()[0]["result"]["datasources"][0]);
+        found.unwrap_or_else(|error| panic!("{error}\n{run}"))
     }
 
     /// The first answer, even if it is stale.
@@ -147,9 +178,23 @@ impl Cluster {
     }
 
     #[track_caller]
+    pub fn assert_event(&self, text: &str) {
+        let events: Vec<_> = self.events().into_iter().map(|it| it.text).collect();
+        let found = events.iter().any(|event| event.contains(text));
+        assert!(found, "no event says {text:?}: {events:#?}");
+    }
+
+    #[track_caller]
     pub fn wait_for_alarm(&self, text: &str) {
         wait_for(&format!("an alarm says: {text}"), || {
             (self.events().into_iter()).find(|event| event.alarm && event.text.contains(text))
+        });
+    }
+
+    #[track_caller]
+    pub fn wait_until_failed(&self, node: &str) {
+        self.wait_for_ls(&format!("{node} is FAILED"), |ls| {
+            ls.node(node).state == "FAILED"
         });
     }
 

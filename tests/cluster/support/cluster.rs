@@ -3,6 +3,7 @@
 use super::panics::{last_panic, remember_panics};
 use super::{Run, SCHEELITE, Signal, command};
 use nix::unistd::Pid;
+use scheelite_config::Config;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -12,6 +13,9 @@ use std::process::{Child, Command, Stdio};
 
 /// The nodes of a default sandbox.
 pub const NODES: [&str; 3] = ["db1", "db2", "db3"];
+
+/// The processes of a node.
+pub const WHOLE_HOST: &[&str] = &["database", "agent", "manager"];
 
 /// The folder of `mariadbd` or `mysqld`, for testing another server than the installed one.
 const SERVER_DIR: &str = "SCHEELITE_TEST_SERVER_DIR";
@@ -86,7 +90,7 @@ impl Cluster {
     /// As [`Self::start_with`], on servers that put what they apply in their binlogs.
     pub fn with_logging_replicas(options: &str) -> Self {
         let cluster = Self::planned("sandbox");
-        let variable = cluster.either("log_slave_updates", "log_replica_updates");
+        let variable = cluster.replica_logging_variable();
         cluster.sandbox(&format!("up {options} --server-set {variable}=ON"));
         cluster
     }
@@ -147,12 +151,22 @@ impl Cluster {
         if self.is_mysql() { mysql } else { mariadb }
     }
 
+    /// The variable that makes a server put what it applies in its binlog.
+    pub fn replica_logging_variable(&self) -> &'static str {
+        self.either("log_slave_updates", "log_replica_updates")
+    }
+
+    /// The variable that makes a server's commits wait.
+    pub fn semi_sync_variable(&self) -> &'static str {
+        self.either(
+            "rpl_semi_sync_master_enabled",
+            "rpl_semi_sync_source_enabled",
+        )
+    }
+
     /// A client program of the servers' family, logged in to `node` as root.
     pub fn client(&self, mariadb: &str, mysql: &str, node: &str) -> Command {
-        let name = self.either(mariadb, mysql);
-        // Distributions keep the clients apart from the server, in PATH.
-        let beside = std::env::var_os(SERVER_DIR).map(|dir| Path::new(&dir).join(name));
-        let mut client = command(beside.filter(|path| path.exists()).unwrap_or(name.into()));
+        let mut client = command(find_client(self.either(mariadb, mysql)));
         client.args(["--no-defaults", "-uroot", "-S"]);
         client.arg(self.node(node).socket.expect("a witness has no server"));
         client
@@ -187,6 +201,22 @@ impl Cluster {
 
     pub fn config_file(&self, node: &str) -> PathBuf {
         self.dir.join(node).join("scheelite.ini")
+    }
+
+    /// As db1 has it.
+    pub fn config(&self) -> Config {
+        Config::load(&self.config_file("db1")).unwrap()
+    }
+
+    pub fn agent_password(&self) -> String {
+        let database = self.config().members.remove(0).database.unwrap();
+        database.password.expose().into()
+    }
+
+    /// What a process of `node` has logged so far.
+    pub fn log(&self, node: &str, process: &str) -> String {
+        let file = self.dir.join(node).join(format!("{process}.log"));
+        String::from_utf8_lossy(&fs_err::read(file).unwrap()).into()
     }
 
     /// Changes the configuration on every host, each file at one stroke.
@@ -271,14 +301,25 @@ impl Drop for Cluster {
     }
 }
 
+/// The one beside the server under test, if there is one. Distributions keep the clients in PATH.
+pub fn find_client(name: &str) -> PathBuf {
+    let beside = std::env::var_os(SERVER_DIR).map(|dir| Path::new(&dir).join(name));
+    beside.filter(|path| path.exists()).unwrap_or(name.into())
+}
+
+/// The file that is locked while each slot is taken.
+pub fn slot_locks() -> impl Iterator<Item = PathBuf> {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    (0..SLOTS).map(|slot| folder.join(format!("cluster-{slot}.lock")))
+}
+
 fn take_slot() -> (u16, File) {
-    let take = |slot| {
-        let lock = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("cluster-{slot}.lock"));
+    let take = |(slot, lock)| {
         let turn = File::create(lock).unwrap();
         turn.try_lock().is_ok().then_some((slot, turn))
     };
     loop {
-        if let Some(taken) = (0..SLOTS).find_map(take) {
+        if let Some(taken) = (0..).zip(slot_locks()).find_map(take) {
             return taken;
         }
         std::thread::sleep(std::time::Duration::from_millis(100));

@@ -1,8 +1,9 @@
 //! Clients of the sandbox's connector.
 
+use super::cluster::find_client;
 use super::{Cluster, PATIENCE, Session, command, wait_until};
 use mysql::OptsBuilder;
-use std::path::Path;
+
 use std::process::Command;
 
 impl Cluster {
@@ -18,9 +19,7 @@ impl Cluster {
     /// `mariadb` or `mysql`, on the read-write port. The servers' own is preferred.
     pub fn client_program(&self, name: &str) -> impl Fn() -> Command + Send + use<> {
         let status = self.status();
-        let dir = std::env::var_os("SCHEELITE_TEST_SERVER_DIR");
-        let beside = dir.map(|dir| Path::new(&dir).join(name));
-        let program = beside.filter(|path| path.exists()).unwrap_or(name.into());
+        let program = find_client(name);
         move || {
             let mut client = command(&program);
             client.args(["--no-defaults", "-h127.0.0.1", "-uapp", "-Dapp", "-N"]);

@@ -1,11 +1,11 @@
 //! Disks that fill up, and syncs that hang. Both need root.
 
-use super::{Cluster, Run, command, wait_until};
+use super::{Background, Cluster, Run, command, wait_until};
 use nix::sched::{CloneFlags, unshare};
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 const MOVE_TO_TMPFS: &str = r#"mount --make-rprivate / && cp -a "$0" "$0.old" &&
     mount -t tmpfs -o size=48m tmpfs "$0" && cp -a "$0.old/." "$0""#;
@@ -61,7 +61,9 @@ impl SmallDisk {
 }
 
 /// No sync of one process returns until this is dropped.
-pub struct HungSyncs(Child);
+pub struct HungSyncs {
+    _strace: Background,
+}
 
 impl HungSyncs {
     pub fn of(cluster: &Cluster, node: &str, process: &str) -> Self {
@@ -71,19 +73,14 @@ impl HungSyncs {
         strace.args(["-f", "-qq", "-e", "trace=fsync,fdatasync"]);
         strace.args(["-e", "inject=fsync,fdatasync:delay_enter=300s", "-p"]);
         let strace = strace.arg(pid.to_string()).stderr(Stdio::null()).spawn();
-        let hung = Self(strace.expect("strace is needed"));
+        let hung = Self {
+            _strace: Background(strace.expect("strace is needed")),
+        };
         wait_until("strace has every thread", || {
             let tasks = procfs::process::Process::new(pid).unwrap().tasks().unwrap();
             let mut statuses = tasks.flatten().filter_map(|task| task.status().ok());
             statuses.all(|status| status.tracerpid != 0)
         });
         hung
-    }
-}
-
-impl Drop for HungSyncs {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
     }
 }

@@ -1,16 +1,29 @@
 //! The daemons' HTTP, as a client finds it.
 
+use super::https::Https;
 use super::{Cluster, PATIENCE};
 use serde_json::Value;
 use ureq::http::{Request, Response};
+use ureq::unversioned::resolver::DefaultResolver;
 use ureq::{Agent, Body};
 
 /// One daemon's port.
-pub struct Http(String);
+pub struct Http {
+    port: u16,
+    tls: Option<Https>,
+}
 
 impl Cluster {
+    /// The manager's.
     pub fn http(&self, node: &str) -> Http {
-        Http(format!("http://127.0.0.1:{}", self.node(node).http_port))
+        self.http_on(self.node(node).http_port)
+    }
+
+    /// With TLS if the service has `http-tls`.
+    pub fn http_on(&self, port: u16) -> Http {
+        let tls = (self.config().http_tls == Some(true))
+            .then(|| Https(scheelite_config::tls::trusting(&self.dir.join("tls/ca.pem")).unwrap()));
+        Http { port, tls }
     }
 
     /// The port that `key` sets in the configuration's section for `host`.
@@ -19,7 +32,7 @@ impl Cluster {
         let (_, section) = text.split_once(&format!("[alpha.{host}]")).unwrap();
         let prefix = format!("{key} = ");
         let port = section.lines().find_map(|line| line.strip_prefix(&prefix));
-        Http(format!("http://127.0.0.1:{}", port.unwrap()))
+        self.http_on(port.unwrap().parse().unwrap())
     }
 }
 
@@ -27,14 +40,20 @@ impl Http {
     /// `line` is such as `GET /primary`.
     pub fn send(&self, line: &str, headers: &[(&str, &str)], body: &str) -> Response<Body> {
         let (method, path) = line.split_once(' ').unwrap();
-        let mut request = Request::builder().method(method).uri(self.0.clone() + path);
+        let settings = Agent::config_builder().http_status_as_error(false);
+        let settings = settings.proxy(None).timeout_global(Some(PATIENCE)).build();
+        let (scheme, client) = match self.tls.clone() {
+            Some(tls) => (
+                "https",
+                Agent::with_parts(settings, tls, DefaultResolver::default()),
+            ),
+            None => ("http", settings.new_agent()),
+        };
+        let url = format!("{scheme}://127.0.0.1:{}{path}", self.port);
+        let mut request = Request::builder().method(method).uri(url);
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
-        let client = Agent::config_builder()
-            .http_status_as_error(false)
-            .proxy(None);
-        let client = client.timeout_global(Some(PATIENCE)).build().new_agent();
         match body {
             "" => client.run(request.body(()).unwrap()).unwrap(),
             _ => client.run(request.body(body).unwrap()).unwrap(),

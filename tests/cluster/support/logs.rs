@@ -31,21 +31,21 @@ impl Cluster {
 
     /// A primary's tracking table trails its log, and holds back a purge meanwhile.
     pub fn wait_for_checkpoint(&self, primary: &str) {
-        // From the agent itself: `ls` shows its last report, which may not have the newest commits.
-        let status = self.replicator(primary);
-        let stored: i64 = status["maximumStoredSeqNo"].parse().unwrap();
+        let stored = self.stored(primary);
         let mut root = self.root(primary);
         wait_until("the primary has recorded its position", || {
             root.value::<i64>("SELECT seqno FROM tungsten_alpha.trep_commit_seqno") >= stored
         });
     }
+}
 
-    #[track_caller]
-    pub fn assert_event(&self, text: &str) {
-        let events: Vec<_> = self.events().into_iter().map(|it| it.text).collect();
-        let found = events.iter().any(|event| event.contains(text));
-        assert!(found, "no event says {text:?}: {events:#?}");
-    }
+/// Damages the byte that `offset` picks from the file's length. Gives what the file held.
+pub fn flip_a_bit(file: &Path, offset: impl FnOnce(usize) -> usize) -> Vec<u8> {
+    let whole = fs_err::read(file).unwrap();
+    let mut damaged = whole.clone();
+    damaged[offset(whole.len())] ^= 1;
+    fs_err::write(file, damaged).unwrap();
+    whole
 }
 
 fn numbered(dir: &Path, stem: &str) -> Vec<PathBuf> {

@@ -9,6 +9,7 @@ mod connector;
 mod disk;
 mod history;
 mod http;
+mod https;
 mod ledger;
 mod logs;
 mod panics;
@@ -20,13 +21,16 @@ mod wait;
 
 pub use applier::wait_for_fault;
 pub use cctrl::Event;
-pub use cluster::{Cluster, NODES};
+pub use cluster::{Cluster, NODES, WHOLE_HOST};
 pub use connector::wait_for_sample;
 pub use disk::{HungSyncs, SmallDisk};
 pub use http::Http;
 pub use ledger::Ledger;
+pub use logs::flip_a_bit;
 pub use nix::sys::signal::Signal;
-pub use run::{AGENT, CCTRL, CONNECTOR, MANAGER, Run, SCHEELITE, command, setting};
-pub use sql::Session;
+pub use run::{
+    AGENT, Background, CCTRL, CONNECTOR, MANAGER, Run, SCHEELITE, command, setting, signal_child,
+};
+pub use sql::{AWKWARD, Session, awkward};
 pub use terminal::{PROMPT, Terminal};
 pub use wait::{PATIENCE, assert_stays, wait_for, wait_until};

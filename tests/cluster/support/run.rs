@@ -1,10 +1,13 @@
 //! Running the shipped programs.
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::Value;
 use std::ffi::OsStr;
 use std::fmt;
 use std::io::{Seek, Write};
-use std::process::Command;
+use std::path::Path;
+use std::process::{Child, Command};
 
 pub const SCHEELITE: &str = env!("CARGO_BIN_EXE_scheelite");
 pub const CCTRL: &str = env!("CARGO_BIN_EXE_cctrl");
@@ -42,7 +45,7 @@ impl Run {
         }
     }
 
-    /// With `input` arriving through a pipe.
+    /// With `input` arriving through a pipe, which must be able to hold all of it.
     pub fn piped(command: &mut Command, input: &str) -> Self {
         let (reader, mut writer) = std::io::pipe().unwrap();
         writer.write_all(input.as_bytes()).unwrap();
@@ -97,6 +100,28 @@ impl fmt::Display for Run {
         } = self;
         write!(f, "$ {command}\n{stdout}{stderr}exit status: {code:?}")
     }
+}
+
+/// A program that runs until this is dropped.
+pub struct Background(pub Child);
+
+impl Background {
+    pub fn haproxy(config: &Path) -> Self {
+        let mut haproxy = Command::new("haproxy");
+        haproxy.env("PATH", std::env::var("PATH").unwrap() + ":/usr/sbin");
+        haproxy.args(["-q", "-db", "-f"]).arg(config);
+        Self(haproxy.spawn().unwrap())
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+pub fn signal_child(child: &Child, signal: Signal) {
+    kill(Pid::from_raw(child.id().try_into().unwrap()), signal).unwrap();
 }
 
 /// A number from the environment, for another run of a test or a longer one.

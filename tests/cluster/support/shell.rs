@@ -10,16 +10,18 @@ pub type Replicator = BTreeMap<String, String>;
 
 impl Cluster {
     /// The shipped programs are in its PATH, and find that member's configuration by themselves.
-    pub fn shell(&self, node: &str, line: &str) -> Command {
+    pub fn program_on(&self, node: &str, program: &str) -> Command {
         let programs = Path::new(CCTRL).parent().unwrap().display();
-        let mut shell = command("sh");
+        let path = format!("{programs}:{}", std::env::var("PATH").unwrap());
+        let mut program = command(program);
+        program.env("PATH", path).env("TZ", "UTC");
+        program.env("SCHEELITE_CONFIG", self.config_file(node));
+        program
+    }
+
+    pub fn shell(&self, node: &str, line: &str) -> Command {
+        let mut shell = self.program_on(node, "sh");
         shell.args(["-c", line]);
-        shell.env(
-            "PATH",
-            format!("{programs}:{}", std::env::var("PATH").unwrap()),
-        );
-        shell.env("SCHEELITE_CONFIG", self.config_file(node));
-        shell.env("TZ", "UTC");
         shell
     }
 
@@ -41,6 +43,12 @@ impl Cluster {
     #[track_caller]
     pub fn applied(&self, node: &str) -> i64 {
         self.replicator(node)["appliedLastSeqno"].parse().unwrap()
+    }
+
+    /// From the agent itself: `ls` shows its last report, which may not have the newest commits.
+    #[track_caller]
+    pub fn stored(&self, node: &str) -> i64 {
+        self.replicator(node)["maximumStoredSeqNo"].parse().unwrap()
     }
 
     /// `trepctl flush`: the seqno of a heartbeat that follows all that has been committed.

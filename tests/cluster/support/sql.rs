@@ -9,6 +9,16 @@ use std::thread::{self, JoinHandle};
 const SYSTEM_SCHEMAS: &str =
     "'mysql', 'sys', 'information_schema', 'performance_schema', 'tungsten_alpha'";
 
+const READ_ONLY: &str = "SHOW GLOBAL VARIABLES LIKE 'read_only'";
+
+/// It goes wrong wherever it is not quoted: in SQL, in a shell, in an option file or as an argument.
+pub const AWKWARD: &str = r#"-a `b' "c\d; #$e"#;
+
+/// An identifier that begins with [`AWKWARD`], in backticks.
+pub fn awkward(suffix: &str) -> String {
+    quote(format!("{AWKWARD}{suffix}"))
+}
+
 /// A connection whose statements must succeed, unless they are only tried.
 pub struct Session(Conn);
 
@@ -55,12 +65,13 @@ impl Cluster {
     /// As root, over the socket. `read_only` does not hold root back.
     #[track_caller]
     pub fn root(&self, node: &str) -> Session {
+        Session::open(self.root_login(node))
+    }
+
+    fn root_login(&self, node: &str) -> OptsBuilder {
         let socket = self.node(node).socket.expect("a witness has no server");
-        Session::open(
-            OptsBuilder::new()
-                .socket(socket.to_str())
-                .user(Some("root")),
-        )
+        let login = OptsBuilder::new().socket(socket.to_str());
+        login.user(Some("root"))
     }
 
     /// As the application, in its schema.
@@ -82,9 +93,19 @@ impl Cluster {
 
     #[track_caller]
     pub fn is_read_only(&self, node: &str) -> bool {
-        self.root(node)
-            .answer("SHOW GLOBAL VARIABLES LIKE 'read_only'")
-            != "OFF"
+        self.root(node).answer(READ_ONLY) != "OFF"
+    }
+
+    /// An agent that closes its server ends the sessions there, also the one that asks.
+    #[track_caller]
+    pub fn wait_until_read_only(&self, node: &str) {
+        let login = self.root_login(node).read_timeout(Some(PATIENCE));
+        wait_until(&format!("{node} is read-only"), || {
+            let row = Conn::new(login.clone()).and_then(|mut root| root.query_first(READ_ONLY));
+            row.ok()
+                .flatten()
+                .is_some_and(|(_, value): (String, String)| value != "OFF")
+        });
     }
 
     /// Waits until the server has a session that meets this condition on its process list.
