@@ -1,18 +1,20 @@
 //! The probes, through a real HAProxy with the example configuration.
 
-use crate::support::{Cluster, NODES, wait_for, wait_until};
+use crate::support::{Background, Cluster, NODES, wait_for, wait_until};
 use mysql::prelude::Queryable;
 use mysql::{Conn, OptsBuilder};
-use std::process::{Child, Command};
 
 const EXAMPLE: &str = include_str!("../../examples/haproxy.cfg");
 const WRITES: &str = "5000";
 const READS: &str = "5001";
 
-struct HaProxy<'a>(&'a Cluster, Child);
+struct HaProxy<'a> {
+    cluster: &'a Cluster,
+    _process: Background,
+}
 
 impl<'a> HaProxy<'a> {
-    /// Only the addresses differ from the example. It listens on sockets named after its ports.
+    /// Only addresses and paths differ from the example. It listens on sockets named after its ports.
     fn start(cluster: &'a Cluster) -> Self {
         let mut text = EXAMPLE.replace("bind :", &format!("bind {}/", cluster.scratch.display()));
         for node in NODES.map(|name| cluster.node(name)) {
@@ -21,26 +23,19 @@ impl<'a> HaProxy<'a> {
             text = text.replace(&example, &format!("127.0.0.1:{port} check port {http}"));
         }
         text = text.replace("/etc/scheelite", cluster.dir.to_str().unwrap());
-        // The sandbox's HTTP is plain.
-        assert!(text.contains("default-server check-ssl"));
-        text = text.replace("default-server check-ssl", "default-server no-check-ssl");
         assert!(!text.contains(":3306"));
         let file = cluster.scratch.join("haproxy.cfg");
         std::fs::write(&file, text).unwrap();
-        let mut haproxy = Command::new("haproxy");
-        haproxy.env("PATH", std::env::var("PATH").unwrap() + ":/usr/sbin");
-        Self(
-            cluster,
-            haproxy.args(["-q", "-db", "-f"]).arg(file).spawn().unwrap(),
-        )
+        let _process = Background::haproxy(&file);
+        Self { cluster, _process }
     }
 
     /// Waits until a new connection to that port reaches that node.
     #[track_caller]
     fn reaches(&self, port: &str, node: &str) -> Conn {
-        let socket = self.0.scratch.join(port);
-        let login: OptsBuilder = self.0.app_login(node).socket(socket.to_str());
-        let wanted = self.0.node(node).port;
+        let socket = self.cluster.scratch.join(port);
+        let login: OptsBuilder = self.cluster.app_login(node).socket(socket.to_str());
+        let wanted = self.cluster.node(node).port;
         wait_for(&format!("port {port} reaches {node}"), || {
             let mut connection = Conn::new(login.clone()).ok()?;
             (connection.query_first("SELECT @@port").ok()? == wanted).then_some(connection)
@@ -48,15 +43,10 @@ impl<'a> HaProxy<'a> {
     }
 }
 
-impl Drop for HaProxy<'_> {
-    fn drop(&mut self) {
-        let _ = self.1.kill().and_then(|()| self.1.wait());
-    }
-}
-
 #[test]
 fn haproxy_follows_a_failover_and_leaves_out_a_replica_that_lags() {
-    let cluster = Cluster::start();
+    // As it is off loopback, which is what the example is written for.
+    let cluster = Cluster::start_with("--set http-tls=true");
     let codes = |line: &str| NODES.map(|node| cluster.http(node).code(line));
     wait_until("every manager has heard its agent", || {
         codes("GET /primary") == [200, 503, 503] && codes("OPTIONS /replica") == [503, 200, 200]
