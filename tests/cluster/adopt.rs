@@ -6,14 +6,21 @@ use crate::support::*;
 use native::Native;
 use std::process::{Command, Stdio};
 
-const EVENT: &str = "CREATE EVENT nightly ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' DO DO 1";
 const RUNNING: [&str; 2] = ["Yes", "Yes"];
+
+/// A release and an adoption each alter it by name.
+fn create_event(app: &mut Session) {
+    let name = awkward("");
+    app.run(&format!(
+        "CREATE EVENT {name} ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' DO DO 1"
+    ));
+}
 
 #[test]
 fn servers_are_adopted_and_released_under_load_by_position_and_by_gtid() {
     let cluster = Cluster::start();
     let native = Native::on(&cluster);
-    cluster.app("db1").run(EVENT);
+    create_event(&mut cluster.app("db1"));
     let ledger = Ledger::start(&cluster);
     let refused = native.try_release("--user nobody -y").exits(1);
     refused.says("db2: it cannot read the binlog at 127.0.0.1");
@@ -119,10 +126,11 @@ fn damaged_replicas_are_adopted_and_a_failed_adoption_is_taken_back() {
     let cluster = Cluster::start();
     let native = Native::on(&cluster);
     let mut app = cluster.app("db1");
-    app.run(&format!(
+    app.run(
         "CREATE TABLE held (id INT PRIMARY KEY, v INT); INSERT INTO held VALUES (1, 0);
-         CREATE TABLE free (id INT PRIMARY KEY); {EVENT}"
-    ));
+         CREATE TABLE free (id INT PRIMARY KEY)",
+    );
+    create_event(&mut app);
     native.release("");
 
     // The primary is converted last, and there a table is in the way.

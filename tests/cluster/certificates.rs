@@ -88,10 +88,7 @@ fn forge(authority: &Authority, service: &str) {
 #[test]
 fn each_certificate_gets_only_as_far_as_its_role_and_service() {
     let cluster = Cluster::start();
-    let (config, dir) = (
-        Config::load(&cluster.config_file("db1")).unwrap(),
-        cluster.dir.join("tls"),
-    );
+    let (config, dir) = (cluster.config(), cluster.dir.join("tls"));
     let codes = |tls: &Tls, call: &str| {
         let answers = answers(&config, tls, call, 0).into_iter();
         Vec::from_iter(answers.map(|it| it.map_or_else(|status| status.code(), |()| Code::Ok)))
@@ -171,6 +168,8 @@ fn each_certificate_gets_only_as_far_as_its_role_and_service() {
     }
     assert_eq!(cluster.events().len(), known);
 
+    let escaping = cluster.try_on("db1", "scheelite certificate issue operator x/../../ann");
+    escaping.exits(2).says("is not a host name");
     cluster.on("db1", "scheelite certificate issue operator ann");
     let port = config.members[0]
         .manager_address

@@ -121,10 +121,7 @@ fn backlog(cluster: &Cluster, lock: &str, write: impl FnOnce()) -> Session {
     cluster.cctrl("set policy maintenance");
     let mut gate = cluster.block_position("db2");
     cluster.cctrl("cluster heartbeat");
-    cluster.wait_for_session(
-        "db2",
-        "info LIKE 'UPDATE tungsten_alpha.trep_commit_seqno%'",
-    );
+    cluster.wait_until_at_position("db2");
     write();
     let said = cluster.cctrl("cluster heartbeat").stdout;
     let last: i64 = said.split_whitespace().last().unwrap().parse().unwrap();
@@ -151,6 +148,8 @@ fn set_channels(cluster: &Cluster, channels: usize) {
 fn conflicts_count_unique_keys_collations_and_foreign_keys() {
     let cluster = Cluster::start_with("--set channels=16");
     let mut app = cluster.root("db1");
+    let [schema, parent, child, key] = ["", " parent", " child", " key"].map(awkward);
+    let parent = format!("{schema}.{parent}");
     let accents = cluster.either("utf8mb4_uca1400_ai_cs", "utf8mb4_0900_ai_ci");
     app.run(&format!(
         "USE app; SET NAMES utf8mb4;
@@ -163,13 +162,14 @@ fn conflicts_count_unique_keys_collations_and_foreign_keys() {
          CREATE TABLE computed (id INT PRIMARY KEY, n INT, half INT AS (n DIV 2) VIRTUAL UNIQUE);
          CREATE TABLE minimal (id INT PRIMARY KEY, n INT UNIQUE);
          CREATE TABLE keyless (n INT);
-         CREATE TABLE parent (id VARCHAR(9) COLLATE utf8mb4_general_ci PRIMARY KEY);
-         CREATE TABLE child (id INT PRIMARY KEY, p VARCHAR(9) COLLATE utf8mb4_general_ci,
-           FOREIGN KEY (p) REFERENCES parent (id));
+         CREATE DATABASE {schema};
+         CREATE TABLE {parent} ({key} VARCHAR(9) COLLATE utf8mb4_general_ci PRIMARY KEY);
+         CREATE TABLE {child} (id INT PRIMARY KEY, {key} VARCHAR(9) COLLATE utf8mb4_general_ci,
+           CONSTRAINT {key} FOREIGN KEY ({key}) REFERENCES {parent} ({key}));
          CREATE TABLE top (id INT PRIMARY KEY);
          CREATE TABLE middle (id INT PRIMARY KEY, t INT, FOREIGN KEY (t) REFERENCES top (id) ON DELETE CASCADE);
          INSERT INTO floats VALUES (1, 0); INSERT INTO computed (id, n) VALUES (1, 4); INSERT INTO minimal VALUES (1, 7);
-         INSERT INTO parent VALUES ('old'); INSERT INTO child VALUES (1, 'OLD');
+         INSERT INTO {parent} VALUES ('old'); INSERT INTO {child} VALUES (1, 'OLD');
          INSERT INTO top VALUES (1); INSERT INTO middle VALUES (1, 1)"
     ));
     let mut pairs = [
@@ -180,12 +180,12 @@ fn conflicts_count_unique_keys_collations_and_foreign_keys() {
         ),
         ("INSERT INTO keyless VALUES (1)", "UPDATE keyless SET n = 2"),
         (
-            "INSERT INTO parent VALUES ('new')",
-            "INSERT INTO child VALUES (2, 'NEW')",
+            &format!("INSERT INTO {parent} VALUES ('new')"),
+            &format!("INSERT INTO {child} VALUES (2, 'NEW')"),
         ),
         (
-            "DELETE FROM child WHERE id = 1",
-            "DELETE FROM parent WHERE id = 'old'",
+            &format!("DELETE FROM {child} WHERE id = 1"),
+            &format!("DELETE FROM {parent} WHERE {key} = 'old'"),
         ),
         ("DELETE FROM top", "INSERT INTO middle VALUES (1, NULL)"),
     ]
@@ -237,7 +237,7 @@ fn conflicts_count_unique_keys_collations_and_foreign_keys() {
     );
     drop(blocker);
     cluster.assert_same_data();
-    let log = fs::read_to_string(cluster.dir.join("db2/agent.log")).unwrap();
+    let log = cluster.log("db2", "agent");
     assert!(!log.contains("applying singly"), "{log}");
 }
 

@@ -172,9 +172,16 @@ fn the_smallest_differences_are_found_and_named() {
         "CREATE TABLE N (a INT); CREATE TABLE lost (a INT); CREATE TABLE narrow (a INT, b INT);
          CREATE TABLE `o'd.d``` (`a``'` INT PRIMARY KEY)",
     );
+    // It takes several chunks, so its key's name and column are part of each query.
+    let name = awkward("");
+    let table = format!("{name}.{name}");
+    cluster.root("db1").run(&format!(
+        "CREATE DATABASE {name}; CREATE TABLE {table} ({name} INT NOT NULL, UNIQUE {name} ({name}));
+         INSERT INTO {table} SELECT i FROM app.n"
+    ));
     cluster
         .cctrl("cluster check")
-        .says("CHECK PASSED (17 table(s)");
+        .says("CHECK PASSED (18 table(s)");
 
     for (table, .., change) in cases {
         tamper(&cluster, "db2", &format!("UPDATE {table} SET {change}"));
@@ -185,11 +192,17 @@ fn the_smallest_differences_are_found_and_named() {
         "INSERT INTO n VALUES (-1), (9000), (9001); DROP TABLE lost; CREATE TABLE extra (a INT);
          ALTER TABLE narrow DROP b; INSERT INTO `o'd.d``` VALUES (1)",
     );
+    tamper(
+        &cluster,
+        "db3",
+        &format!("DELETE FROM {table} WHERE {name} = 2499"),
+    );
     let found = cluster.cctrl_fails("cluster check", "unsuccessful");
     let on_db2 = cases.map(|(table, ..)| format!("db2 differs in app.{table}: anywhere"));
     let on_db3 = [
         "db3 differs in app.n: where i <= 999 (1001 rows there, 1000 on the primary)",
         "db3 differs in app.n: where i > ",
+        &format!("db3 differs in {table}: where {AWKWARD} > "),
         "db3 differs in app.lost: the table is missing",
         "db3 differs in app.extra: the primary has no such table",
         "db3 differs in app.narrow: the columns differ",
@@ -198,7 +211,7 @@ fn the_smallest_differences_are_found_and_named() {
     for line in on_db2.iter().map(String::as_str).chain(on_db3) {
         assert!(found.contains(line), "{line}\n{found}");
     }
-    assert_eq!(found.matches(" differs in ").count(), 18, "{found}");
+    assert_eq!(found.matches(" differs in ").count(), 19, "{found}");
 
     cluster
         .cctrl("cluster check app.N")
@@ -221,16 +234,19 @@ fn what_cannot_be_compared_is_named_and_a_failover_does_not_wait() {
         .says("app.heap was skipped: it has over 100000 rows and no key");
 
     cluster.cctrl("set policy manual; replicator db3 offline");
-    let found = cluster.cctrl_fails("cluster check app.n", "unsuccessful");
-    assert!(
-        found.contains("db3 was not checked: its replicator is offline"),
-        "{found}"
+    cluster.cctrl_fails_saying(
+        "cluster check app.n",
+        "unsuccessful",
+        "db3 was not checked: its replicator is offline",
     );
     cluster.cctrl("set policy automatic; wait db3 online");
 
     app.run("BEGIN; DELETE FROM n WHERE i = 0");
-    let found = cluster.cctrl_fails("cluster check app.n", "unsuccessful");
-    assert!(found.contains("app.n was not checked"), "{found}");
+    cluster.cctrl_fails_saying(
+        "cluster check app.n",
+        "unsuccessful",
+        "app.n was not checked",
+    );
 
     app.run("ROLLBACK");
     // For its first second a held-up replica looks level, and a failover to it would wait for the lock.

@@ -6,6 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 
 const HOOK: &str = r#"#!/bin/sh
 cd "$(dirname "$0")"
+# The facts are in the environment alone.
+[ "$#" = 0 ] || exit 9
 if [ -e "hang-$SCHEELITE_EVENT" ]; then sleep 600 & echo $! > sleeper; wait; fi
 echo "$SCHEELITE_EVENT $SCHEELITE_SERVICE $SCHEELITE_NODE $SCHEELITE_PRIMARY$SCHEELITE_TEXT" >> calls
 [ ! -e "fail-$SCHEELITE_EVENT" ]

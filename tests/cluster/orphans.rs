@@ -31,10 +31,15 @@ fn orphan(cluster: &Cluster, work: &str, end: &str) {
 fn orphans_are_saved_and_undone_once_and_can_be_replayed() {
     let cluster = Cluster::start();
     cluster.app("db1").run(TABLES);
-    let work = "BEGIN; UPDATE other SET id = id + 1 ORDER BY id DESC; DELETE FROM other WHERE id < 4; SAVEPOINT s;
+    let name = awkward("");
+    cluster.root("db1").run(&format!(
+        "CREATE DATABASE {name}; CREATE TABLE {name}.{name} ({name} INT PRIMARY KEY)"
+    ));
+    let work = format!("BEGIN; UPDATE other SET id = id + 1 ORDER BY id DESC; DELETE FROM other WHERE id < 4; SAVEPOINT s;
         UPDATE t SET v = NULL WHERE id = 1; UPDATE t SET v = 'a' WHERE id = 3; INSERT INTO t VALUES (4, 'd'), (5, 'e');
-        INSERT INTO child VALUES (2, 4); DELETE FROM child WHERE id = 1; INSERT INTO keyless VALUES (1); COMMIT";
-    orphan(&cluster, work, "kill");
+        INSERT INTO child VALUES (2, 4); DELETE FROM child WHERE id = 1; INSERT INTO keyless VALUES (1);
+        INSERT INTO {name}.{name} VALUES (1); COMMIT");
+    orphan(&cluster, &work, "kill");
 
     // The agent dies with the rows undone and that not yet committed.
     let mut blocker = cluster.root("db1");
@@ -46,9 +51,9 @@ fn orphans_are_saved_and_undone_once_and_can_be_replayed() {
     let undone = |it: &&Event| it.alarm && it.text.contains("1 orphaned transaction(s)");
     assert_eq!(cluster.events().iter().filter(undone).count(), 1);
 
-    let list = cluster
-        .cctrl("datasource db1 orphans")
-        .says("rows of app.child, app.keyless, app.other, app.t");
+    let list = cluster.cctrl("datasource db1 orphans").says(&format!(
+        "rows of {AWKWARD}.{AWKWARD}, app.child, app.keyless, app.other, app.t"
+    ));
     let (_, file) = list
         .stdout
         .lines()
@@ -62,7 +67,7 @@ fn orphans_are_saved_and_undone_once_and_can_be_replayed() {
             .arg(file),
     )
     .succeeds();
-    Run::piped(
+    Run::redirected(
         &mut cluster.client("mariadb", "mysql", "db2"),
         &replay.stdout,
     )
@@ -115,10 +120,7 @@ fn orphans_are_left_in_place_if_someone_turned_semi_sync_off() {
     let cluster = Cluster::start();
     cluster.app("db1").run(TABLES);
     cluster.sandbox("kill db1 agent");
-    let variable = cluster.either(
-        "rpl_semi_sync_master_enabled",
-        "rpl_semi_sync_source_enabled",
-    );
+    let variable = cluster.semi_sync_variable();
     (cluster.root("db1")).run(&format!(
         "SET GLOBAL {variable} = OFF; DELETE FROM app.other"
     ));
@@ -143,8 +145,11 @@ fn an_old_backup_on_a_former_primary_is_refused_or_caught_up_and_never_taken_for
     cluster.sandbox("start db1 database");
 
     restore(&of_primary);
-    let failure = cluster.cctrl_fails("datasource db1 recover", "unsuccessful");
-    assert!(failure.contains("a backup of a primary"), "{failure}");
+    cluster.cctrl_fails_saying(
+        "datasource db1 recover",
+        "unsuccessful",
+        "a backup of a primary",
+    );
     restore(&of_replica);
     cluster.cctrl("datasource db1 recover");
     cluster.assert_same_data();

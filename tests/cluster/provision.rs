@@ -3,15 +3,6 @@
 use crate::support::*;
 use std::process::{Command, Stdio};
 
-const OBJECTS: &str = "CREATE DATABASE `odd ``name`; USE `odd ``name`;
-    CREATE TABLE t (id INT PRIMARY KEY, b BLOB, v VARCHAR(9)); INSERT INTO t VALUES (1, X'00ff5c27', 'ż😀');
-    CREATE VIEW w AS SELECT id FROM t; CREATE PROCEDURE p() SELECT 1;
-    CREATE USER reader@'127.0.0.1' IDENTIFIED BY 'x'; GRANT SELECT ON app.* TO reader@'127.0.0.1'";
-/// Sent singly, or MySQL would keep the `;` after each, which mysqldump turns into a syntax error.
-const BODIES: [&str; 2] = [
-    "CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.v = 'set'",
-    "CREATE EVENT e ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' DO SELECT 1",
-];
 const COUNTS: &str =
     "SELECT (SELECT COUNT(*) FROM information_schema.routines WHERE routine_name = 'p'),
     (SELECT COUNT(*) FROM information_schema.triggers WHERE trigger_name = 'g'),
@@ -26,13 +17,31 @@ fn tprovision(cluster: &Cluster, node: &str, flags: &str) -> Command {
     tprovision
 }
 
+/// One of every kind.
+fn create_objects(cluster: &Cluster) {
+    let (name, mut root) = (awkward(""), cluster.root("db1"));
+    root.run(&format!(
+        "CREATE DATABASE {name}; USE {name}; CREATE TABLE {name} ({name} INT PRIMARY KEY, b BLOB, v VARCHAR(9));
+         INSERT INTO {name} VALUES (1, X'00ff5c27', 'ż😀');
+         CREATE VIEW w AS SELECT {name} FROM {name}; CREATE PROCEDURE p() SELECT 1;
+         CREATE USER reader@'127.0.0.1' IDENTIFIED BY 'x'; GRANT SELECT ON app.* TO reader@'127.0.0.1'"
+    ));
+    // Sent singly, or MySQL would keep the `;` after each, which mysqldump turns into a syntax error.
+    root.run(&format!(
+        "CREATE TRIGGER g BEFORE INSERT ON {name} FOR EACH ROW SET NEW.v = 'set'"
+    ));
+    // mariadb-dump fails on an event whose schema has a quote or a backslash in its name.
+    root.run("CREATE EVENT app.e ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' DO SELECT 1");
+}
+
 /// Makes the replica differ in every kind of object, so that only a whole copy mends it.
 fn spoil(cluster: &Cluster, node: &str) {
     cluster.wait_until_caught_up(node);
-    cluster.root(node).run(
-        "CREATE DATABASE stray; SET sql_log_bin = 0; DROP DATABASE `odd ``name`;
-         DROP USER reader@'127.0.0.1'; CREATE USER stray",
-    );
+    let [name, stray] = ["", " stray"].map(awkward);
+    cluster.root(node).run(&format!(
+        "CREATE DATABASE {stray}; SET sql_log_bin = 0; DROP DATABASE {name};
+         DROP EVENT app.e; DROP USER reader@'127.0.0.1'; CREATE USER stray"
+    ));
 }
 
 #[track_caller]
@@ -44,11 +53,10 @@ fn assert_mended(cluster: &Cluster, node: &str) {
 
 #[test]
 fn each_method_copies_a_primary_and_a_replica_under_load() {
-    let cluster = Cluster::start();
-    let mut root = cluster.root("db1");
-    root.run(OBJECTS);
-    BODIES.iter().for_each(|statement| root.run(statement));
-    drop(root);
+    // The folder's name is in the tools' arguments, and in the commands that stop and start a server.
+    let cluster = Cluster::planned("-it's a $box");
+    cluster.sandbox("up");
+    create_objects(&cluster);
     let ledger = Ledger::start(&cluster);
     let (physical, foreign) = cluster.either(
         ("mariadb-backup", "mysqlclone"),
@@ -100,8 +108,11 @@ fn assert_out_of_use(cluster: &Cluster, node: &str) {
     let ls = cluster.ls();
     let state = (&*ls.node(node).state, ls.node(node).cause.as_deref());
     assert_eq!(state, ("SHUNNED", Some("PROVISIONING")));
-    let failure = cluster.cctrl_fails(&format!("datasource {node} welcome"), "refused");
-    assert!(failure.contains("cut short"), "{failure}");
+    cluster.cctrl_fails_saying(
+        &format!("datasource {node} welcome"),
+        "refused",
+        "cut short",
+    );
 }
 
 #[test]
@@ -176,15 +187,12 @@ fn a_newly_installed_host_is_provisioned_in_place_of_a_lost_one_and_as_a_new_mem
         (ls.node("db1").reasons.iter()).any(|it| it.contains("provision it"))
     });
     Run::of(&mut tprovision(&cluster, "db1", "-y")).succeeds();
-    cluster.wait_for_ls("db1 is whole", |ls| {
-        ls.node("db1").is_online_replica() && ls.node("db1").reasons.is_empty()
-    });
+    cluster.wait_for_ls("db1 is whole", |ls| ls.node("db1").is_sound_replica());
 
     cluster.cctrl_with("-y", "rm db1").succeeds();
     cluster.wipe("db1");
     cluster.sandbox("start db1");
-    let failure = cluster.cctrl_fails("add db1", "unsuccessful");
-    assert!(failure.contains("provision it"), "{failure}");
+    cluster.cctrl_fails_saying("add db1", "unsuccessful", "provision it");
     Run::of(&mut tprovision(&cluster, "db1", "-y -m mysqldump")).succeeds();
     cluster.cctrl("wait db1 caught-up");
     cluster.wait_for_ls("db1 has a vote", |ls| ls.node("db1").reasons.is_empty());

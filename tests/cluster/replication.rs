@@ -30,6 +30,12 @@ fn rows_and_schema_changes_arrive_exactly() {
          CREATE TABLE emptied AS SELECT 1 AS one; TRUNCATE emptied;
          SET sql_mode = 'ANSI_QUOTES'; CREATE TABLE \"odd `name\" (v INT); INSERT INTO \"odd `name\" VALUES (1)",
     );
+    let name = awkward("");
+    cluster.root("db1").run(&format!(
+        "CREATE DATABASE {name}; USE {name}; CREATE TABLE {name} ({name} INT PRIMARY KEY);
+         INSERT INTO {name} VALUES (1), (2); ALTER TABLE {name} ADD v INT;
+         SET binlog_format = 'STATEMENT', @{name} = 2; UPDATE {name} SET v = 7 WHERE {name} = @{name}"
+    ));
     // Under latin1 the two bytes of é are two characters.
     cluster
         .app("db1")
@@ -272,16 +278,18 @@ fn each_node_keeps_its_own_position() {
         .root("db2")
         .value("SELECT shard_id FROM tungsten_alpha.trep_commit_seqno");
     assert_eq!(shard, None);
-    assert_eq!(position("db2"), cluster.ls().node("db2").progress);
+    cluster.wait_for_ls("db2 reports its own position", |ls| {
+        ls.node("db2").progress == position("db2")
+    });
 
     cluster.cctrl("cluster heartbeat; set policy maintenance; replicator db1 offline");
-    assert_eq!(position("db1"), cluster.ls().node("db1").stored);
+    assert_eq!(position("db1"), cluster.stored("db1"));
 }
 
 #[test]
 fn the_applier_obeys_log_replica_updates() {
     let cluster = Cluster::planned("sandbox");
-    let variable = cluster.either("log_slave_updates", "log_replica_updates");
+    let variable = cluster.replica_logging_variable();
     cluster.sandbox(&format!("up --server-set {variable}=OFF"));
     let my_cnf = cluster.dir.join("db2/my.cnf");
     let settings = std::fs::read_to_string(&my_cnf).unwrap();
@@ -319,7 +327,7 @@ fn the_applier_obeys_log_replica_updates() {
 #[test]
 fn purging_binlogs_on_an_idle_primary_leaves_a_place_to_resume() {
     let cluster = Cluster::start();
-    let before = cluster.ls().node("db1").stored;
+    let before = cluster.stored("db1");
     let mut root = cluster.root("db1");
     root.run("FLUSH BINARY LOGS");
     cluster.wait_for_ls("the new file has a heartbeat", |ls| {

@@ -5,7 +5,6 @@ use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
-use tokio_rustls::rustls::{ClientConnection, StreamOwned};
 
 const OBJECTS: &str = "CREATE USER ann@'%' IDENTIFIED BY 'x'; GRANT ALL ON app.* TO ann@'%';
     CREATE ROLE reader; GRANT SELECT, PROCESS ON *.* TO reader; GRANT reader TO ann@'%';
@@ -16,13 +15,11 @@ fn the_agents_work_over_tls_with_the_grants_and_the_password_file_from_init() {
     let cluster = Cluster::start();
     let (setup, tls) = (cluster.scratch.join("setup"), cluster.dir.join("tls"));
     let family = cluster.either("mariadb", "mysql");
-    cluster.on(
-        "db1",
-        &format!(
-            "scheelite init --server {family} --members db1,db2,db3 --dir {}",
-            setup.display()
-        ),
-    );
+    let init = format!("scheelite init --server {family} --dir {}", setup.display());
+    cluster.on("db1", &format!("{init} --members db1,db2,db3"));
+    // The password goes into the grants, and into the option file of each tool that copies a database.
+    fs::write(setup.join("replication-password"), AWKWARD).unwrap();
+    cluster.on("db1", &init);
     cluster.cctrl("set policy maintenance");
     for node in NODES {
         cluster.sandbox(&format!("stop {node} agent"));
@@ -64,6 +61,7 @@ fn the_agents_work_over_tls_with_the_grants_and_the_password_file_from_init() {
     cluster.sandbox("start db1 database");
     (cluster.try_on("db1", "scheelite check --local").exits(1)).says("UnknownIssuer");
     trusting(&tls);
+    assert_eq!(cluster.agent_password(), AWKWARD);
     cluster.sandbox("up");
     cluster.cctrl("set policy automatic; wait protected");
     cluster.wait_for_alarm("on db2, the server's certificate expires within 9 days");
@@ -95,18 +93,11 @@ fn the_agents_work_over_tls_with_the_grants_and_the_password_file_from_init() {
 #[test]
 fn http_has_tls_and_no_secret_reaches_a_log_a_status_an_argument_or_the_diagnosis() {
     let cluster = Cluster::start_with("--set http-tls=true");
-    let trusted = scheelite_config::tls::trusting(&cluster.dir.join("tls/ca.pem")).unwrap();
     let get = |port: u16, path: &str| {
-        let session = ClientConnection::new(trusted.clone(), "127.0.0.1".try_into().unwrap());
-        let mut stream = StreamOwned::new(
-            session.unwrap(),
-            TcpStream::connect(("127.0.0.1", port)).unwrap(),
-        );
-        write!(stream, "GET {path} HTTP/1.1\r\nconnection: close\r\n\r\n").unwrap();
-        let mut answer = String::new();
-        stream.read_to_string(&mut answer).unwrap();
-        assert!(answer.starts_with("HTTP/1.1 200"), "{answer}");
-        answer
+        let mut answer = cluster.http_on(port).send(&format!("GET {path}"), &[], "");
+        let body = answer.body_mut().read_to_string().unwrap();
+        assert_eq!(answer.status(), 200, "{body}");
+        format!("{:?}\n{body}", answer.headers())
     };
     let (status, port) = (cluster.status(), cluster.node("db1").http_port);
     let mut told = vec![
@@ -149,29 +140,17 @@ fn http_has_tls_and_no_secret_reaches_a_log_a_status_an_argument_or_the_diagnosi
     told.push(diagnosis.to_string());
 
     for node in &status.nodes {
-        let dir = cluster.dir.join(&node.name);
-        told.extend(
-            ["agent.log", "manager.log"].map(|log| fs::read_to_string(dir.join(log)).unwrap()),
-        );
+        told.extend(["agent", "manager"].map(|process| cluster.log(&node.name, process)));
         let pids = node.pids.values().flatten();
         told.extend(pids.filter_map(|pid| fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()));
     }
-    let config = scheelite_config::Config::load(&cluster.config_file("db1")).unwrap();
-    for secret in [
-        config.members[0]
-            .database
-            .as_ref()
-            .unwrap()
-            .password
-            .expose(),
-        &status.api_token,
-    ] {
+    for secret in [&cluster.agent_password(), &status.api_token] {
         assert_eq!(told.iter().find(|text| text.contains(secret)), None);
     }
 
     let key = cluster.dir.join("tls/node-db3.pem");
     let private = [
-        &config.members[0].data_dir,
+        &cluster.config().members[0].data_dir,
         &cluster.thl_files("db1")[0],
         &key,
         &cluster.scratch.join("d.tgz"),

@@ -64,16 +64,26 @@ fn watching(cluster: &Cluster) {
 }
 
 fn deferring(cluster: &Cluster, app: &mut Session) {
-    cluster.on("db2", "trepctl offline-deferred -at-heartbeat backup");
+    let name = shell_words::quote(AWKWARD);
+    cluster.on(
+        "db2",
+        &format!("trepctl offline-deferred -at-heartbeat={name}"),
+    );
     cluster
         .on("db2", "trepctl status -name watches")
-        .says("'backup'");
+        .says(&format!("'{AWKWARD}'"));
+    let too_long = format!("trepctl heartbeat -name {}", "x".repeat(129));
+    (cluster.try_on("db1", &too_long).exits(1)).says("at most 128 characters");
     cluster.on("db1", "trepctl heartbeat -name other");
     app.run("INSERT INTO t VALUES (1)");
-    cluster.on("db1", "trepctl heartbeat -name backup");
+    cluster.on("db1", &format!("trepctl heartbeat -name={name}"));
     app.run("INSERT INTO t VALUES (2)");
     cluster.on("db2", "trepctl wait -state OFFLINE:NORMAL -limit 90");
     assert_eq!(cluster.app("db2").rows::<u32>("SELECT id FROM t"), [1]);
+    let stored: String = cluster
+        .root("db2")
+        .value("SELECT name FROM tungsten_alpha.heartbeat");
+    assert_eq!(stored, AWKWARD);
     cluster.on("db2", "trepctl online");
 
     // On the primary it ends extraction, and the application goes on.
