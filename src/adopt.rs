@@ -7,7 +7,7 @@ mod release;
 mod site;
 mod take_over;
 
-use crate::say;
+use crate::{Conf, say};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use std::path::PathBuf;
@@ -39,7 +39,7 @@ pub struct Release {
     /// The account with which the replicas are to read the primary's binlog
     #[arg(long, value_name = "NAME")]
     user: String,
-    /// A file whose first line is that account's password
+    /// A file that holds only that account's password
     #[arg(long, value_name = "FILE")]
     password_file: PathBuf,
     /// Where the replicas reach the primary's server [default: its `address`]
@@ -55,9 +55,8 @@ pub struct Release {
 
 #[derive(Args)]
 struct Common {
-    /// The configuration [default: $SCHEELITE_CONFIG, else /etc/scheelite/scheelite.ini]
-    #[arg(long, value_name = "FILE")]
-    conf: Option<PathBuf>,
+    #[command(flatten)]
+    conf: Conf,
     /// Show the plan, and change nothing
     #[arg(long)]
     dry_run: bool,

@@ -1,10 +1,11 @@
 //! `scheelite diag`: what someone needs to understand a service's trouble, in one archive.
 
+use crate::calls::{answer_within, channel};
 use crate::files::create_private;
 use crate::logging::without_row_data;
-use crate::sandbox::program;
+use crate::programs::program;
 use crate::{Conf, say, setup};
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use flate2::{Compression, write::GzEncoder};
 use futures::future::join_all;
 use scheelite_config::{Config, Member, redacted_text};
@@ -16,6 +17,7 @@ use std::process::Stdio;
 use std::time::Duration;
 use tokio::process::Command;
 
+const LONGEST_CALL: Duration = Duration::from_secs(15);
 const LONGEST_RUN: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
@@ -104,9 +106,9 @@ fn one_value_a_line(output: String) -> String {
 
 async fn of_host(config: &Config, member: &Member) -> [Part; 3] {
     let log = async |address| {
-        let mut client = AboutClient::new(setup::daemon(config, member, address)?);
-        let log = setup::answer(client.recall_log(Empty {})).await;
-        anyhow::Ok(log.map_err(|cause| anyhow!(cause))?.text)
+        let mut client = AboutClient::new(channel(config, member, address)?);
+        let log = answer_within(LONGEST_CALL, client.recall_log(Empty {})).await?;
+        anyhow::Ok(log.text)
     };
     let status = ["-host", member.name.as_str(), "status"];
     let (manager, agent, replicator) = tokio::join!(

@@ -3,13 +3,16 @@
 //! This library exists for the files in `src/bin`. It is not an API.
 
 mod adopt;
+mod calls;
 mod command;
 mod daemon;
 mod demo;
 mod diag;
+mod family;
 mod files;
 mod logging;
 mod manuals;
+mod programs;
 mod reload;
 mod sandbox;
 mod setup;

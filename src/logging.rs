@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use clap::{Arg, ArgMatches, value_parser};
 use regex_lite::Regex;
 use std::io::{self, IsTerminal, Write};
-use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
+use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::EnvFilter;
 
 const FILTER_VARIABLE: &str = "SCHEELITE_LOG";
@@ -47,9 +47,7 @@ pub fn start(flags: &ArgMatches) -> Result<WorkerGuard> {
     let filter = EnvFilter::try_new(wanted.as_deref().unwrap_or(DEFAULT_FILTER))
         .with_context(|| format!("{FILTER_VARIABLE} is not a filter like {DEFAULT_FILTER}"))?;
     let quoted = Regex::new(QUOTED)?;
-    // A log that hangs must not hold up a commit or a vote, so entries past the queue are dropped.
-    let queue = NonBlockingBuilder::default().buffered_lines_limit(QUEUED_ENTRIES);
-    let (queue, guard) = queue.finish(io::stderr());
+    let (queue, guard) = queue_for(io::stderr());
     let log = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(move || Discreet(quoted.clone(), queue.clone()))
@@ -59,6 +57,12 @@ pub fn start(flags: &ArgMatches) -> Result<WorkerGuard> {
         _ => log.with_ansi(io::stderr().is_terminal()).init(),
     }
     Ok(guard)
+}
+
+/// A log that hangs must not hold up a commit or a vote, so entries past the queue are dropped.
+fn queue_for(log: impl Write + Send + 'static) -> (NonBlocking, WorkerGuard) {
+    let queue = NonBlockingBuilder::default().buffered_lines_limit(QUEUED_ENTRIES);
+    queue.lossy(true).finish(log)
 }
 
 /// As the logs have it.
@@ -122,6 +126,17 @@ mod tests {
                 assert!(!cause.contains("ann'") && entry["n"] == 1, "{entry}");
             }
         }
+    }
+
+    #[test]
+    fn a_log_that_nobody_reads_holds_up_no_writer() {
+        let (unread, log) = io::pipe().unwrap();
+        let (mut queue, _guard) = queue_for(log);
+        for _ in 0..2 * QUEUED_ENTRIES {
+            queue.write_all(&[b'x'; 1024]).unwrap();
+        }
+        assert!(queue.error_counter().dropped_lines() > 0);
+        drop(unread);
     }
 
     #[test]

@@ -7,6 +7,6 @@ mod init;
 mod server_files;
 
 pub use certificate::{Certificate, certify_all};
-pub use check::{Check, answer, daemon, report};
+pub use check::{Check, report};
 pub use init::{EXAMPLES as INIT_EXAMPLES, Init};
 pub use server_files::{MARIADB_BOOT_SQL, required_options};

@@ -140,10 +140,8 @@ fn only(service: &ServiceName, contact: Contact, keyring: Option<Keyring>) -> Ro
 }
 
 fn on_port(member: &Member, port: u16) -> Contact {
-    let address = member.manager_address.as_str();
-    let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
     Contact {
-        address: format!("{host}:{port}"),
+        address: scheelite_config::with_port(&member.manager_address, port),
         ..Contact::of(member)
     }
 }

@@ -18,20 +18,33 @@ mod shell;
 #[cfg(test)]
 mod tests;
 mod thl;
-pub mod tool;
+mod tool;
 mod tprovision;
 mod trepctl;
 
-pub use dsctl::Dsctl;
 pub use monitor::monitor_main;
 pub use program::actor;
-pub use thl::Thl;
-pub use trepctl::Trepctl;
+
+use dsctl::Dsctl;
+use thl::Thl;
+use trepctl::Trepctl;
 
 /// Runs cctrl with this process's arguments, streams and terminal.
 pub fn cctrl_main() -> std::process::ExitCode {
     let arguments = std::env::args_os().collect();
     program::run(arguments, program::Surroundings::of_this_process()).into()
+}
+
+pub fn trepctl_main() -> std::process::ExitCode {
+    tool::main::<Trepctl>()
+}
+
+pub fn thl_main() -> std::process::ExitCode {
+    tool::main::<Thl>()
+}
+
+pub fn dsctl_main() -> std::process::ExitCode {
+    tool::main::<Dsctl>()
 }
 
 pub fn tprovision_main() -> std::process::ExitCode {

@@ -34,7 +34,7 @@ impl Host {
 
     /// The inverse of [`Host::endpoint`].
     pub fn of_endpoint(endpoint: &str) -> Option<Self> {
-        Self::parse(endpoint.rsplit_once(':')?.0).ok()
+        Self::parse(host_of(endpoint)).ok()
     }
 
     pub fn endpoint(&self, port: u16) -> String {
@@ -57,6 +57,22 @@ impl Host {
     }
 }
 
+/// Of `host:port`, without the brackets of an IPv6 address.
+pub fn host_of(endpoint: &str) -> &str {
+    let host = endpoint.rsplit_once(':').map_or(endpoint, |(host, _)| host);
+    host.trim_matches(['[', ']'])
+}
+
+pub fn port_of(endpoint: &str) -> Option<u16> {
+    endpoint.rsplit_once(':')?.1.parse().ok()
+}
+
+/// The same host with another port.
+pub fn with_port(endpoint: &str, port: u16) -> String {
+    let host = endpoint.rsplit_once(':').map_or(endpoint, |(host, _)| host);
+    format!("{host}:{port}")
+}
+
 /// Digits and dots alone are a mistyped IP address, which a resolver might read in its own way.
 fn is_host_name(text: &str) -> bool {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
@@ -72,5 +88,17 @@ impl fmt::Display for Host {
             Self::Ip(ip) => ip.fmt(f),
             Self::Name(name) => name.fmt(f),
         }
+    }
+}
+
+#[test]
+fn an_endpoint_comes_apart_as_it_was_put_together() {
+    for host in ["db1.example", "10.0.0.1", "fd00::1"] {
+        let endpoint = Host::parse(host).unwrap().endpoint(2112);
+        assert_eq!((host_of(&endpoint), port_of(&endpoint)), (host, Some(2112)));
+        assert_eq!(
+            with_port(&endpoint, 7),
+            Host::parse(host).unwrap().endpoint(7)
+        );
     }
 }

@@ -24,6 +24,7 @@ mod values;
 pub use connector::Connector;
 pub use error::{ConfigError, Problem};
 pub use flags::long_flags;
+pub use host::{host_of, port_of, with_port};
 pub use model::*;
 pub use rewrite::{redacted_text, shared_text};
 pub use suggest::suggest;

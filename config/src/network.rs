@@ -1,7 +1,8 @@
 //! Where a daemon listens, what has TLS, and what may not go without.
 
+use crate::host::{Host, host_of, port_of};
 use crate::tls::Keyring;
-use crate::{Config, ConfigError, Connector, Member, Problem, host::Host, keys::Key};
+use crate::{Config, ConfigError, Connector, Member, Problem, keys::Key};
 use scheelite_proto::NodeName;
 use scheelite_proto::grpc::Tls;
 use std::net::SocketAddr;
@@ -14,8 +15,7 @@ fn is_loopback(endpoint: &str) -> bool {
 impl Member {
     /// The host name or IP address at which the others reach it.
     pub fn host(&self) -> String {
-        let host = Host::of_endpoint(&self.manager_address);
-        host.map_or_else(|| self.name.to_string(), |host| host.to_string())
+        host_of(&self.manager_address).to_owned()
     }
 }
 
@@ -27,8 +27,7 @@ impl Config {
 
     /// What to bind for one of the local member's addresses.
     pub fn binding(&self, address: &str) -> String {
-        let port = address.rsplit(':').next().and_then(|it| it.parse().ok());
-        match self.listen_address.zip(port) {
+        match self.listen_address.zip(port_of(address)) {
             Some(place) => SocketAddr::from(place).to_string(),
             None => address.to_owned(),
         }

@@ -57,6 +57,13 @@ impl Secrets<'_> {
     }
 }
 
+impl Secret {
+    /// The one line of a file.
+    pub fn from_file(path: &Path) -> Result<Self, Problem> {
+        from_file(path).map(Self).map_err(Problem::UnreadSecret)
+    }
+}
+
 fn from_file(path: &Path) -> Result<String, String> {
     let (mut text, shown) = (String::new(), path.display());
     let file = std::fs::File::open(path);

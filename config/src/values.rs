@@ -2,7 +2,9 @@
 
 use crate::{Durability, Problem, Secret, ini::unquote};
 use scheelite_proto::{NodeName, ParseError};
-use std::{net::IpAddr, ops::RangeInclusive, path::PathBuf, time::Duration};
+use std::{
+    fmt::Display, net::IpAddr, ops::RangeInclusive, path::PathBuf, str::FromStr, time::Duration,
+};
 
 pub(crate) const MOST_MEMBERS: usize = 15;
 pub const MOST_CHANNELS: usize = 64;
@@ -155,11 +157,17 @@ pub(crate) fn snapshot_entries(text: &str) -> Result<u64, Problem> {
         })
 }
 
+fn whole_number<T>(text: &str, allowed: RangeInclusive<T>) -> Result<T, Problem>
+where
+    T: FromStr + PartialOrd + Display,
+{
+    let (least, most) = (allowed.start(), allowed.end());
+    let number = text.parse().ok().filter(|it| allowed.contains(it));
+    number.ok_or_else(|| Problem::invalid(text, format!("a whole number from {least} to {most}")))
+}
+
 pub(crate) fn channels(text: &str) -> Result<usize, Problem> {
-    let channels = text.parse().ok();
-    channels
-        .filter(|channels| (1..=MOST_CHANNELS).contains(channels))
-        .ok_or_else(|| Problem::invalid(text, format!("a whole number from 1 to {MOST_CHANNELS}")))
+    whole_number(text, 1..=MOST_CHANNELS)
 }
 
 pub(crate) fn port(text: &str) -> Result<u16, Problem> {
@@ -181,12 +189,7 @@ pub(crate) fn listen_address(text: &str) -> Result<IpAddr, Problem> {
 }
 
 pub(crate) fn connections(text: &str) -> Result<usize, Problem> {
-    let count = text.parse().ok();
-    count
-        .filter(|count| (1..=MOST_CONNECTIONS).contains(count))
-        .ok_or_else(|| {
-            Problem::invalid(text, format!("a whole number from 1 to {MOST_CONNECTIONS}"))
-        })
+    whole_number(text, 1..=MOST_CONNECTIONS)
 }
 
 /// Tungsten writes it in bare seconds, and -1 for no limit.
@@ -200,8 +203,7 @@ pub(crate) fn latency(text: &str) -> Result<Option<Duration>, Problem> {
 }
 
 pub(crate) fn precedence(text: &str) -> Result<u8, Problem> {
-    let precedence = text.parse().ok().filter(|precedence| *precedence <= 99);
-    precedence.ok_or_else(|| Problem::invalid(text, "a whole number from 0 to 99"))
+    whole_number(text, 0..=99)
 }
 
 pub(crate) fn directory(text: &str) -> Result<PathBuf, Problem> {

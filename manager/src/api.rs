@@ -1,6 +1,5 @@
 //! The manager's gRPC services: unpack, call, pack.
 
-mod actor;
 mod check;
 mod custody;
 mod desk;
@@ -50,7 +49,7 @@ impl pb::manager_server::Manager for Api {
 
     async fn execute(&self, request: Request<pb::CommandRequest>) -> Reply<Self::ExecuteStream> {
         let caller = scheelite_proto::grpc::identity(&request).cloned();
-        let actor = actor::of(&request, &request.get_ref().actor);
+        let actor = scheelite_proto::grpc::actor::of(&request, &request.get_ref().actor);
         let request = CommandRequest {
             actor,
             ..CommandRequest::from_wire(request.into_inner())?

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 /// Of a wait, or of MAINTENANCE with an end.
 pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// The answer to `wait operation` when there is none. cctrl tells it from an operation's success.
+pub const NO_OPERATION: &str = "no operation is running";
 /// In characters.
 pub const LONGEST_REASON: usize = 200;
 

@@ -1,6 +1,7 @@
 //! The gRPC contracts, their conversion to the vocabulary, and how programs connect.
 
 mod about;
+pub mod actor;
 mod channels;
 mod check;
 mod commands;

@@ -60,9 +60,16 @@ name! {
     "a host name (up to 128 letters, digits, '-', '_' and '.', starting with a letter or digit)"
 }
 name! {
-    /// A service, in lower case. It becomes part of the schema name `tungsten_<service>`.
+    /// A service, in lower case.
     ServiceName, 32, "_",
     "a service name (up to 32 letters, digits and '_', starting with a letter or digit)"
+}
+
+impl ServiceName {
+    /// Where each server keeps its position.
+    pub fn tracking_schema(&self) -> String {
+        format!("tungsten_{self}")
+    }
 }
 
 /// "db1, db2, db3".

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 macro_rules! counter {
     ($(#[$doc:meta])* $name:ident) => {
@@ -94,12 +94,16 @@ impl Timestamp {
         Self(u64::try_from(elapsed.unwrap_or_default().as_millis()).unwrap_or(u64::MAX))
     }
 
+    /// Such as `2027-03-14T09:26:53Z`. The format has four digits for the year.
+    pub(crate) fn rfc3339(self) -> String {
+        const END_OF_9999: u64 = 253_402_300_799;
+        let since = Duration::from_secs((self.0 / 1000).min(END_OF_9999));
+        humantime::format_rfc3339_seconds(UNIX_EPOCH + since).to_string()
+    }
+
     /// Such as `2027-03-14`, in UTC.
     pub fn date(self) -> String {
-        const END_OF_9999: u64 = 253_402_300_799;
-        let since = std::time::Duration::from_secs((self.0 / 1000).min(END_OF_9999));
-        let text = humantime::format_rfc3339_seconds(std::time::UNIX_EPOCH + since).to_string();
-        text.chars().take_while(|c| *c != 'T').collect()
+        self.rfc3339().chars().take_while(|c| *c != 'T').collect()
     }
 
     pub fn from_seconds(seconds: u32) -> Self {

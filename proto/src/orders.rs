@@ -2,7 +2,6 @@
 
 use crate::{BinlogPosition, Generation, ParseError, Revision, Seqno, Timestamp};
 use serde::{Deserialize, Serialize};
-use std::time::{Duration, UNIX_EPOCH};
 use std::{fmt, str::FromStr};
 
 /// Raft keeps them, so they outlast a restart of the agent.
@@ -90,17 +89,12 @@ fn joined(items: &[impl ToString], separator: &str) -> String {
 
 impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        /// RFC 3339 has four digits for the year.
-        const LAST_MILLI: u64 = 253_402_300_799_000;
         match self {
             Self::Seqno(seqno) => write!(f, "after seqno {seqno}"),
             Self::Event(_, position) => write!(f, "after event {position}"),
             Self::Heartbeat(None) => f.write_str("after a heartbeat"),
             Self::Heartbeat(Some(name)) => write!(f, "after the heartbeat '{name}'"),
-            Self::Time(time) => {
-                let time = UNIX_EPOCH + Duration::from_millis(time.0.min(LAST_MILLI));
-                write!(f, "before {}", humantime::format_rfc3339_seconds(time))
-            }
+            Self::Time(time) => write!(f, "before {}", time.rfc3339()),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! The steps of `scheelite release`. Before its commit point a failure leaves the service as it was;
 //! after that, running the command again goes on where it stopped.
 
-use super::plan::host_of;
-use super::site::{Site, answer};
+use super::site::Site;
 use super::{Release, my_cnf, tell};
+use crate::calls::answer;
 use crate::say;
 use crate::signals::{HANGUP, INTERRUPT, TERMINATE, cancel_on, unless_stopped};
 use anyhow::{Context, Result, anyhow, ensure};
+use scheelite_config::{Secret, host_of};
 use scheelite_proto::grpc::pb::Empty;
 use scheelite_proto::grpc::pb::adopt::{
     Attachment, ReleasePlan, ReleaseStep, Released, Source, Standstill, Survey, Trial,
@@ -27,8 +28,8 @@ struct Handover<'a> {
 
 impl Release {
     pub async fn run(self) -> Result<()> {
-        let site = Site::open(self.common.conf.as_deref())?;
-        let password = fs_err::read_to_string(&self.password_file)?;
+        let site = Site::open(&self.common.conf)?;
+        let password = Secret::from_file(&self.password_file)?;
         let plan = answer(site.custody().await?.plan_release(Empty {}).await)?;
         let primary: NodeName = plan.primary.parse()?;
         let survey = site.survey(&primary).await?;
@@ -48,7 +49,7 @@ impl Release {
                 host: self.source_host.unwrap_or_else(|| address.into()),
                 port: self.source_port.map_or(survey.port, u32::from),
                 user: self.user,
-                password: password.lines().next().unwrap_or_default().into(),
+                password: password.expose().into(),
             },
             by_position: self.by_position,
         };

@@ -1,15 +1,15 @@
 //! The daemons of the service, as the two commands call them.
 
+use crate::Conf;
+use crate::calls::{answer, channel, refusal};
 use anyhow::{Context, Result, anyhow, bail};
-use nix::unistd::{Uid, User};
-use scheelite_config::{Config, Member, locate};
+use scheelite_config::{Config, Member};
 use scheelite_proto::grpc::pb::adopt::{
     Operator, Survey, custody_client::CustodyClient, native_client::NativeClient,
 };
 use scheelite_proto::grpc::pb::{Empty, manager_client::ManagerClient};
-use scheelite_proto::grpc::{Addressee, Channel, FromWire, IntoWire, explain};
+use scheelite_proto::grpc::{Channel, FromWire, IntoWire, explain};
 use scheelite_proto::{Command, CommandRequest, NodeName, Progress, ServiceView};
-use std::path::Path;
 use std::time::Duration;
 use tokio::time::timeout;
 use tonic::{Response, Status};
@@ -24,13 +24,10 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn open(conf: Option<&Path>) -> Result<Self> {
-        let uid = Uid::current();
-        let user = User::from_uid(uid).ok().flatten();
-        let user = user.map_or_else(|| uid.to_string(), |user| user.name);
+    pub fn open(conf: &Conf) -> Result<Self> {
         Ok(Self {
-            config: Config::load(&locate(conf))?,
-            actor: format!("{user}@{}", gethostname::gethostname().to_string_lossy()),
+            config: conf.load()?,
+            actor: scheelite_cctrl::actor(),
         })
     }
 
@@ -50,10 +47,9 @@ impl Site {
         node: &NodeName,
         call: impl AsyncFnOnce(NativeClient<Channel>) -> Result<Response<T>, Status>,
     ) -> Result<T> {
-        let address = &self.member(node)?.agent_address;
-        let channel =
-            Addressee::node(&self.config.service, node).channel(address, &self.config.tls())?;
-        let reply = call(NativeClient::new(channel)).await;
+        let member = self.member(node)?;
+        let address = &member.agent_address;
+        let reply = call(NativeClient::new(channel(&self.config, member, address)?)).await;
         let unanswered = |status: &Status| std::error::Error::source(status).is_some();
         reply.map(Response::into_inner).map_err(|status| {
             let cause = explain(&status);
@@ -73,8 +69,7 @@ impl Site {
     async fn manager(&self) -> Result<(Channel, ServiceView)> {
         let mut causes = Vec::new();
         for member in &self.config.members {
-            let addressee = Addressee::node(&self.config.service, &member.name);
-            let channel = addressee.channel(&member.manager_address, &self.config.tls())?;
+            let channel = channel(&self.config, member, &member.manager_address)?;
             let mut client = ManagerClient::new(channel.clone());
             let cause = match timeout(STATUS_LIMIT, client.status(Empty {})).await {
                 Ok(Ok(view)) => match ServiceView::from_wire(view.into_inner())? {
@@ -123,12 +118,4 @@ impl Site {
         }
         bail!("the manager's reply ended early")
     }
-}
-
-pub fn answer<T>(reply: Result<Response<T>, Status>) -> Result<T> {
-    reply.map(Response::into_inner).map_err(refusal)
-}
-
-pub fn refusal(status: Status) -> anyhow::Error {
-    anyhow!(explain(&status))
 }

@@ -1,8 +1,9 @@
 //! The steps of `scheelite adopt`.
 
 use super::plan::{self, Plan, Surveys};
-use super::site::{Site, answer, refusal};
+use super::site::Site;
 use super::{Adopt, my_cnf, tell};
+use crate::calls::{answer, refusal};
 use crate::say;
 use crate::signals::{HANGUP, INTERRUPT, TERMINATE, cancel_on, unless_stopped};
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -17,7 +18,7 @@ const CATCH_UP_LIMIT: Duration = Duration::from_secs(10 * 60);
 
 impl Adopt {
     pub async fn run(self) -> Result<()> {
-        let site = Site::open(self.common.conf.as_deref())?;
+        let site = Site::open(&self.common.conf)?;
         let view = site.view().await?;
         if let Some(primary) = &view.primary {
             let text = format!(
@@ -28,13 +29,7 @@ impl Adopt {
             return Ok(say!("{text}.")?);
         }
         if self.undo {
-            undo(
-                &site,
-                begin(&site)
-                    .await?
-                    .context("the service has begun meanwhile")?,
-            )
-            .await?;
+            undo(&site, new_attempt(&site).await?).await?;
             return Ok(say!("Replication is as it was before `scheelite adopt`.")?);
         }
 
@@ -48,9 +43,7 @@ impl Adopt {
         }
 
         let stop = cancel_on(&[INTERRUPT, TERMINATE, HANGUP])?;
-        let attempt = begin(&site)
-            .await?
-            .context("the service has begun meanwhile")?;
+        let attempt = new_attempt(&site).await?;
         match unless_stopped(&stop, convert(&site, &plan, &surveys, attempt)).await {
             Ok(start) => commit(&site, &plan, attempt, start).await?,
             Err(cause) => {
@@ -130,6 +123,10 @@ async fn begin(site: &Site) -> Result<Option<Attempt>> {
         Err(status) if status.code() == Code::AlreadyExists => Ok(None),
         Err(status) => Err(refusal(status)),
     }
+}
+
+async fn new_attempt(site: &Site) -> Result<Attempt> {
+    (begin(site).await?).context("the service has begun meanwhile")
 }
 
 /// Gives where the service is to begin in the primary's binlog.

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    scheelite_cctrl::tool::main::<scheelite_cctrl::Dsctl>()
+    scheelite_cctrl::dsctl_main()
 }

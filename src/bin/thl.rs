@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    scheelite_cctrl::tool::main::<scheelite_cctrl::Thl>()
+    scheelite_cctrl::thl_main()
 }

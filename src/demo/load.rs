@@ -27,7 +27,7 @@ pub struct Load {
 
 impl Load {
     pub async fn start(sandbox: &Sandbox) -> Result<Self> {
-        let login = login(sandbox, sandbox.require_connector()?.settings()?.port);
+        let login = login(sandbox, sandbox.connector().settings()?.port);
         let mut primary = Conn::new(login.clone()).await?;
         let table = "CREATE TABLE demo (id BIGINT UNSIGNED PRIMARY KEY, written DATETIME(3))";
         primary.query_drop(table).await?;

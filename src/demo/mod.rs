@@ -3,7 +3,8 @@
 mod load;
 mod tour;
 
-use crate::sandbox::{Options, Sandbox, program, shell_word};
+use crate::programs::{program, shell_word};
+use crate::sandbox::{Options, Sandbox};
 use crate::say;
 use crate::signals::{HANGUP, INTERRUPT, TERMINATE, cancel_on, unless_stopped};
 use anyhow::Result;

@@ -1,9 +1,9 @@
 //! The sandbox's connector. It has a host of its own, which is no member.
 
 use super::Sandbox;
-use super::layout::program;
 use super::process::Process;
-use anyhow::{Context, Result};
+use crate::programs::program;
+use anyhow::Result;
 use scheelite_config::{Config, Connector};
 use std::path::PathBuf;
 use std::process::Command;
@@ -16,15 +16,9 @@ pub struct ConnectorHost {
 }
 
 impl Sandbox {
-    /// None in a sandbox that was made without one.
-    pub fn connector(&self) -> Option<ConnectorHost> {
-        self.record.connector.then(|| ConnectorHost {
-            dir: self.record.dir.join(CONNECTOR),
-        })
-    }
-
-    pub fn require_connector(&self) -> Result<ConnectorHost> {
-        (self.connector()).context("this sandbox is older than connectors; make a new one")
+    pub fn connector(&self) -> ConnectorHost {
+        let dir = self.record.dir.join(CONNECTOR);
+        ConnectorHost { dir }
     }
 }
 

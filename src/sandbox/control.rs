@@ -1,11 +1,13 @@
 //! Starting and ending a sandbox's processes.
 
 use super::connector::{CONNECTOR, ConnectorHost};
-use super::layout::{Node, Part, program};
+use super::layout::{Node, Part};
 use super::process::Process;
 use super::{Sandbox, server};
+use crate::programs::program;
 use anyhow::{Context, Result, bail, ensure};
 use nix::sys::signal::Signal;
+use scheelite_config::port_of;
 use std::process::Command;
 use std::time::Duration;
 use tokio::time::{sleep, timeout};
@@ -66,12 +68,12 @@ impl Sandbox {
         if let Some(part) = parts.first() {
             bail!("the connector is one process, and has no {part}; name it alone");
         }
-        self.require_connector().map(Some)
+        Ok(Some(self.connector()))
     }
 
     pub async fn down(&self) -> Result<()> {
         // It has nothing to save, and its clients' servers are about to go.
-        let mut outcome = kill(self.connector().map(|it| it.process()).as_slice()).await;
+        let mut outcome = kill(&[self.connector().process()]).await;
         for part in DOWN_ORDER {
             let processes: Vec<_> = self.having(part).map(|node| node.process(part)).collect();
             if !matches!(terminate(&processes, DOWN_GRACE).await, Ok(true)) {
@@ -140,11 +142,7 @@ async fn serves(node: &Node, part: Part) -> Result<bool> {
         Part::Agent => node.member()?.agent_address,
         Part::Manager => node.member()?.manager_address,
     };
-    let port = address
-        .rsplit(':')
-        .next()
-        .and_then(|port| port.parse().ok());
-    let port = port.with_context(|| format!("{address} has no port"))?;
+    let port = port_of(&address).with_context(|| format!("{address} has no port"))?;
     node.process(part).listens_on(port)
 }
 

@@ -1,13 +1,14 @@
 //! Making a new sandbox's files.
 
 use super::connector::CONNECTOR;
-use super::layout::program;
 use super::netns::Netns;
 use super::ports::Block;
 use super::record::{Options, Record};
-use super::server::{self, Family};
-use super::{Sandbox, my_cnf, shell_word};
+use super::server;
+use super::{Sandbox, my_cnf};
+use crate::family::Family;
 use crate::files::{random_secret, write_private};
+use crate::programs::{program, shell_word};
 use crate::setup;
 use anyhow::{Context, Result, ensure};
 use scheelite_config::Config;
@@ -42,8 +43,7 @@ impl Sandbox {
 
     fn folders(&self) -> impl Iterator<Item = PathBuf> {
         let nodes = self.nodes.iter().map(|node| node.dir.clone());
-        let connector = self.connector().map(|connector| connector.dir);
-        nodes.chain(connector).chain([self.tls_dir()])
+        nodes.chain([self.connector().dir, self.tls_dir()])
     }
 
     /// One for all of its hosts.
@@ -96,7 +96,7 @@ impl Sandbox {
             }
         }
         let text = self.config_text(CONNECTOR, ports, agent_password);
-        write_private(&self.require_connector()?.config_file(), &text)?;
+        write_private(&self.connector().config_file(), &text)?;
         if self.record.tls {
             setup::certify_all(&self.node("db1")?.config()?)?;
         }

@@ -3,7 +3,7 @@
 use super::netns::Netns;
 use super::process::Process;
 use super::record::Record;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use scheelite_config::{Config, Member};
 use scheelite_proto::NodeName;
 use std::path::PathBuf;
@@ -103,15 +103,4 @@ impl Node {
             format!("{}: members no longer lists {name}", file.display())
         })
     }
-}
-
-/// One of Scheelite's programs, from beside the running one so that their versions match.
-pub fn program(name: &str) -> Result<PathBuf> {
-    let path = std::env::current_exe()?.with_file_name(name);
-    ensure!(
-        path.is_file(),
-        "{} is missing; build or install all of Scheelite's programs together",
-        path.display()
-    );
-    Ok(path)
 }

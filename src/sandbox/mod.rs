@@ -18,11 +18,11 @@ mod status;
 mod up;
 
 pub use command::Command;
-pub use layout::{Node, Part, program};
+pub use layout::{Node, Part};
 pub use record::Options;
-pub use server::{AGENT_USER, APP, Family};
-pub use status::shell_word;
+pub use server::APP;
 
+use crate::programs::shell_word;
 use anyhow::{Context, Result};
 use record::Record;
 use scheelite_proto::list_names;

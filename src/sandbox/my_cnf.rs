@@ -1,8 +1,8 @@
 //! The text of each server's option file.
 
 use super::layout::Node;
-use super::server::Family;
 use super::settings::SettingError;
+use crate::family::Family;
 use crate::setup;
 use std::collections::BTreeMap;
 use std::str::FromStr;

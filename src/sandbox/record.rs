@@ -71,12 +71,7 @@ pub struct Record {
     pub namespaces: Vec<Netns>,
     pub password: String,
     /// `--set api-token` takes its place.
-    #[serde(default)]
     pub api_token: String,
-    /// False in a sandbox that is older than connectors.
-    #[serde(default)]
-    pub connector: bool,
-    #[serde(default)]
     pub tls: bool,
 }
 
@@ -104,7 +99,6 @@ impl Record {
             namespaces: options.namespaces.clone(),
             password,
             api_token: crate::files::random_secret(),
-            connector: true,
             tls: !options.no_tls,
         })
     }

@@ -2,6 +2,7 @@
 
 use super::layout::Node;
 use super::my_cnf;
+use crate::family::{AGENT_USER, Family};
 use anyhow::{Context, Result, bail, ensure};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Error, OptsBuilder};
@@ -13,8 +14,6 @@ use std::process::Command;
 
 /// The ordinary account, and the schema that it owns.
 pub const APP: &str = "app";
-/// The agents' account.
-pub const AGENT_USER: &str = "scheelite";
 
 const NAMES: [&str; 2] = ["mariadbd", "mysqld"];
 /// Where packages put the server. An ordinary user's PATH often has none of them.
@@ -22,43 +21,6 @@ const USUAL_DIRS: [&str; 3] = ["/usr/sbin", "/usr/libexec", "/usr/local/mysql/bi
 const INSTALL_HINT: &str = "install MariaDB 10.11 or later (mariadb-server-core and mariadb-client, \
     which Debian 12, Ubuntu 24.04 and the repositories at https://mariadb.org/download have), or \
     name the folder of its mariadbd, or of the mysqld of MySQL 8.0.33 or later, with --server-dir";
-
-#[derive(
-    Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum, strum::Display,
-)]
-#[value(rename_all = "lower")]
-pub enum Family {
-    #[strum(to_string = "MariaDB")]
-    MariaDb,
-    #[strum(to_string = "MySQL")]
-    MySql,
-}
-
-impl Family {
-    /// Of the server that answers `--version` with this.
-    fn of(banner: &str) -> Self {
-        if version(banner).contains("MariaDB") {
-            Self::MariaDb
-        } else {
-            Self::MySql
-        }
-    }
-
-    /// The agent refuses anything older, but only once everything has been made and started.
-    fn oldest(self) -> [u16; 3] {
-        match self {
-            Self::MariaDb => [10, 11, 0],
-            Self::MySql => [8, 0, 33],
-        }
-    }
-
-    pub fn client(self) -> &'static str {
-        match self {
-            Self::MariaDb => "mariadb",
-            Self::MySql => "mysql",
-        }
-    }
-}
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Server {
@@ -80,7 +42,7 @@ impl Server {
         };
         let path = fs_err::canonicalize(found)?;
         let banner = run(Command::new(&path).args(["--no-defaults", "--version"]))?;
-        let family = Family::of(&banner);
+        let family = family_of(&banner);
         let server = Self { path, family };
         if let Some(objection) = objection(&banner) {
             bail!("{server} {objection}; {INSTALL_HINT}");
@@ -185,13 +147,28 @@ fn version(banner: &str) -> &str {
     banner.rsplit_once(" Ver ").map_or("", |(_, rest)| rest)
 }
 
+fn family_of(banner: &str) -> Family {
+    match version(banner).contains("MariaDB") {
+        true => Family::MariaDb,
+        false => Family::MySql,
+    }
+}
+
+/// The agent refuses anything older, but only once everything has been made and started.
+fn oldest(family: Family) -> [u16; 3] {
+    match family {
+        Family::MariaDb => [10, 11, 0],
+        Family::MySql => [8, 0, 33],
+    }
+}
+
 /// What is wrong with a server that answers `--version` with this.
 fn objection(banner: &str) -> Option<String> {
-    let family = Family::of(banner);
+    let family = family_of(banner);
     let mut numbers = version(banner).split(|c: char| !c.is_ascii_digit());
     let mut next = || numbers.next()?.parse::<u16>().ok();
     let [major, minor, patch] = [next()?, next()?, next()?];
-    ([major, minor, patch] < family.oldest())
+    ([major, minor, patch] < oldest(family))
         .then(|| format!("is {family} {major}.{minor}.{patch}, which is too old"))
 }
 

@@ -2,9 +2,10 @@
 
 use super::Sandbox;
 use super::connector::CONNECTOR;
-use super::layout::{Node, program};
+use super::layout::Node;
 use super::ports::Block;
-use super::server::AGENT_USER;
+use crate::family::AGENT_USER;
+use crate::programs::program;
 use scheelite_proto::list_names;
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;

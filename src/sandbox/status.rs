@@ -3,18 +3,20 @@
 use super::connector::ConnectorHost;
 use super::layout::{Node, Part};
 use super::{APP, Sandbox};
+use crate::programs::shell_word;
 use anyhow::Result;
+use scheelite_config::port_of;
 use scheelite_proto::NodeName;
 use serde::Serialize;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 #[derive(Serialize)]
 pub struct Status {
     user: &'static str,
     password: String,
     api_token: Option<String>,
-    connector: Option<ConnectorStatus>,
+    connector: ConnectorStatus,
     nodes: Vec<NodeStatus>,
     #[serde(skip)]
     dashboard: Option<String>,
@@ -59,7 +61,7 @@ impl Sandbox {
             user: APP,
             password: self.password().to_owned(),
             api_token: token.map(|token| token.expose().to_owned()),
-            connector: self.connector().map(connector_status).transpose()?,
+            connector: connector_status(self.connector())?,
             nodes: self.nodes.iter().map(node_status).collect::<Result<_>>()?,
             dashboard: self.dashboard()?,
             cctrl: std::env::current_exe()?.with_file_name("cctrl"),
@@ -92,7 +94,6 @@ fn connector_status(connector: ConnectorHost) -> Result<ConnectorStatus> {
 
 fn node_status(node: &Node) -> Result<NodeStatus> {
     let member = node.member()?;
-    let port_of = |address: &str| address.rsplit_once(':')?.1.parse().ok();
     Ok(NodeStatus {
         name: member.name,
         config: node.config_file(),
@@ -115,9 +116,7 @@ impl fmt::Display for Status {
         for node in &self.nodes {
             writeln!(f, "{node}")?;
         }
-        if let Some(connector) = &self.connector {
-            writeln!(f, "\n{connector}")?;
-        }
+        writeln!(f, "\n{}", self.connector)?;
         let Some(first) = self.nodes.first() else {
             return Ok(());
         };
@@ -131,9 +130,7 @@ impl fmt::Display for Status {
             let client = format!("{} --no-defaults", self.client);
             let login =
                 |port| format!("{client} -h 127.0.0.1 -P {port} -u {user} -p{password} {APP}");
-            if let Some(connector) = &self.connector {
-                write!(f, "\nThe primary:     {}", login(connector.port))?;
-            }
+            write!(f, "\nThe primary:     {}", login(self.connector.port))?;
             write!(f, "\n{name} as app:      {}", login(port))?;
             write!(
                 f,
@@ -165,9 +162,4 @@ impl fmt::Display for ConnectorStatus {
 
 fn state(pid: Option<i32>) -> String {
     pid.map_or("stopped".into(), |pid| format!("pid {pid}"))
-}
-
-/// `path` as it must be typed in a shell.
-pub fn shell_word(path: &Path) -> String {
-    shell_words::quote(&path.to_string_lossy()).into_owned()
 }

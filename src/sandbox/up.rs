@@ -3,11 +3,12 @@
 use super::control::{PATIENCE, POLL, START_ORDER, await_listening, await_serving};
 use super::ports::Block;
 use super::{Options, Sandbox, server};
+use crate::calls;
 use crate::signals::unless_stopped;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use scheelite_config::Durability;
 use scheelite_proto::grpc::pb::{Empty, manager_client::ManagerClient};
-use scheelite_proto::grpc::{Addressee, Channel, FromWire, explain};
+use scheelite_proto::grpc::{Channel, FromWire};
 use scheelite_proto::{
     ConnectorView, NodeName, NodeView, ProtectionState, ReplicatorState, ServiceView,
 };
@@ -53,10 +54,8 @@ impl Sandbox {
                 await_serving(node, part).await?;
             }
         }
-        if let Some(connector) = self.connector() {
-            connector.spawn()?;
-            await_listening(&connector).await?;
-        }
+        self.connector().spawn()?;
+        await_listening(&self.connector()).await?;
         self.await_goal(goal).await
     }
 
@@ -82,18 +81,13 @@ impl Sandbox {
 
     fn manager(&self) -> Result<ManagerClient<Channel>> {
         let node = self.node("db1")?;
-        let config = node.config()?;
-        let addressee = Addressee::node(&config.service, &node.name);
-        Ok(ManagerClient::new(
-            addressee.channel(&node.member()?.manager_address, &config.tls())?,
-        ))
+        let member = node.member()?;
+        calls::channel(&node.config()?, &member, &member.manager_address).map(ManagerClient::new)
     }
 
     /// The error says what is still in the way.
     async fn probe(&self, manager: &mut ManagerClient<Channel>, goal: Goal) -> Result<()> {
-        let reply = manager.status(Empty {}).await;
-        let reply = reply.map_err(|status| anyhow!(explain(&status)))?;
-        let view = ServiceView::from_wire(reply.into_inner())?;
+        let view = ServiceView::from_wire(calls::answer(manager.status(Empty {}).await)?)?;
         let primary = ready_primary(&view, goal).map_err(|error| with_reasons(&error, &view))?;
         // An agent's last report may be older than a restart of its server.
         let read_only = server::is_read_only(self.node(primary.as_str())?).await?;
@@ -102,12 +96,9 @@ impl Sandbox {
     }
 
     fn ensure_all_run(&self) -> Result<()> {
-        for part in START_ORDER {
-            for process in self.having(part).map(|node| node.process(part)) {
-                ensure!(process.pid()?.is_some(), process.trouble("exited"));
-            }
-        }
-        if let Some(process) = self.connector().map(|it| it.process()) {
+        let of_nodes = |part| self.having(part).map(move |node| node.process(part));
+        let of_nodes = START_ORDER.into_iter().flat_map(of_nodes);
+        for process in of_nodes.chain([self.connector().process()]) {
             ensure!(process.pid()?.is_some(), process.trouble("exited"));
         }
         Ok(())

@@ -2,8 +2,8 @@
 
 use super::init::{FILE, PASSWORD_FILE, TLS_DIR, TOKEN_FILE};
 use super::server_files::{self, MARIADB_BOOT_SQL};
+use crate::family::Family;
 use crate::files::{make_private_dirs, write_private};
-use crate::sandbox::Family;
 use anyhow::{Context, Result, ensure};
 use scheelite_config::tls::{TRUST_FILE, file_name};
 use scheelite_config::{Config, Database};

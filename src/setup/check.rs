@@ -2,6 +2,7 @@
 
 mod judge;
 
+use crate::calls::{answer_within, channel};
 use crate::{Conf, say};
 use anyhow::{Context, Result, ensure};
 use futures::future::join_all;
@@ -10,13 +11,11 @@ use scheelite_config::{Config, Member};
 use scheelite_proto::grpc::pb::{
     Empty, about_client::AboutClient, replicator_client::ReplicatorClient,
 };
-use scheelite_proto::grpc::{Addressee, Channel, explain};
 use scheelite_proto::{Holder, Timestamp};
 use scheelite_replicator_agent::setup;
 use std::time::Duration;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-use tonic::{Response, Status};
 
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -43,11 +42,10 @@ pub async fn report(config: &Config, local_only: bool) -> Result<(String, usize)
     let seen = match local_only {
         true => vec![alone(config).await?],
         false => {
-            config
-                .keyring
-                .as_ref()
-                .map(|it| it.identity())
-                .transpose()?;
+            // Or a fault in this program's own certificate would be laid to every host.
+            if let Some(keyring) = &config.keyring {
+                keyring.identity()?;
+            }
             join_all(config.members.iter().map(|it| visit(config, it))).await
         }
     };
@@ -85,15 +83,13 @@ async fn visit(config: &Config, member: &Member) -> Seen {
     );
     let examination = match (
         &member.database,
-        daemon(config, member, &member.agent_address),
+        channel(config, member, &member.agent_address),
     ) {
         (Some(_), Ok(channel)) if agent.is_ok() => {
-            answer(ReplicatorClient::new(channel).examine(Empty {})).await
+            answer_within(PATIENCE, ReplicatorClient::new(channel).examine(Empty {})).await
         }
         (Some(database), _) if config.local.as_ref() == Some(&member.name) => {
-            setup::examine(config, database)
-                .await
-                .map_err(|error| error.to_string())
+            setup::examine(config, database).await
         }
         _ => Ok(Default::default()),
     };
@@ -117,10 +113,11 @@ async fn visit(config: &Config, member: &Member) -> Seen {
     }
 }
 
-async fn introduce(config: &Config, member: &Member, address: &str) -> Result<Answer, String> {
-    let channel = daemon(config, member, address).map_err(|error| error.to_string())?;
+async fn introduce(config: &Config, member: &Member, address: &str) -> Result<Answer> {
+    let channel = channel(config, member, address)?;
     let asked = Timestamp::now();
-    let introduction = answer(AboutClient::new(channel).introduce(Empty {})).await?;
+    let introduction =
+        answer_within(PATIENCE, AboutClient::new(channel).introduce(Empty {})).await?;
     Ok(Answer {
         introduction,
         asked,
@@ -131,17 +128,4 @@ async fn introduce(config: &Config, member: &Member, address: &str) -> Result<An
 async fn knock(address: &str) -> Result<()> {
     let connect = async { anyhow::Ok(timeout(PATIENCE, TcpStream::connect(address)).await??) };
     (connect.await.map(drop)).with_context(|| format!("its server cannot be reached at {address}"))
-}
-
-pub fn daemon(config: &Config, member: &Member, address: &str) -> Result<Channel> {
-    Ok(Addressee::node(&config.service, &member.name).channel(address, &config.tls())?)
-}
-
-pub async fn answer<T>(
-    call: impl Future<Output = Result<Response<T>, Status>>,
-) -> Result<T, String> {
-    let reply = timeout(PATIENCE, call)
-        .await
-        .map_err(|_| format!("silent for {PATIENCE:?}"))?;
-    reply.map(Response::into_inner).map_err(|it| explain(&it))
 }

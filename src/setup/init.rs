@@ -1,8 +1,9 @@
 //! `scheelite init`: one folder with everything that a service's hosts need.
 
 use super::{bundle, certify_all};
+use crate::family::{AGENT_USER, Family};
 use crate::files::{make_private_dirs, random_secret, write_private};
-use crate::sandbox::{AGENT_USER, Family, shell_word};
+use crate::programs::shell_word;
 use crate::say;
 use anyhow::{Context, Result, bail, ensure};
 use scheelite_config::{Config, shared_text};

@@ -1,6 +1,6 @@
 //! The texts that make a server fit for the service.
 
-use crate::sandbox::Family;
+use crate::family::Family;
 use mysql_async::Value;
 use scheelite_config::Database;
 use scheelite_replicator_agent::setup::Dialect;

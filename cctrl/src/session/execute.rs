@@ -14,8 +14,6 @@ use scheelite_proto::{
 use std::time::{Duration, Instant};
 use tonic::Status;
 
-/// What a manager answers to `wait operation` when there is nothing to wait for.
-const IDLE: &str = "no operation is running";
 /// How long a manager may take to begin its reply.
 const ACCEPT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Ends the chase when managers keep answering and then dropping the call.
@@ -123,7 +121,9 @@ impl Session {
             let wait = Command::Wait(Condition::Operation, left);
             match self.call(line, wait, false, &mut trail).await {
                 _ if trail.operation != Some(id) => return Err(unknown(&why, "it has ended")),
-                End::Done(text) if text.contains(IDLE) => return Err(unknown(&why, &text)),
+                End::Done(text) if text.contains(scheelite_proto::NO_OPERATION) => {
+                    return Err(unknown(&why, &text));
+                }
                 End::Failed(failure) if failure.kind == FailureKind::NoMajority => {
                     return Err(unknown(&why, &failure.message));
                 }

@@ -247,8 +247,8 @@ impl Trepctl {
             None => Site::local(config)?,
         };
         let address = &mut site.member.agent_address;
-        if let (Some(port), Some((host, _))) = (self.port, address.rsplit_once(':')) {
-            *address = format!("{host}:{port}");
+        if let Some(port) = self.port {
+            *address = scheelite_config::with_port(address, port);
         }
         Ok(site)
     }

@@ -66,8 +66,8 @@ impl<'a> Status<'a> {
     /// The member's name, with its agent's port.
     fn endpoint(&self, node: &NodeName) -> String {
         let address = self.site.config.member(node).map(|it| &it.agent_address);
-        match address.and_then(|address| address.rsplit_once(':')) {
-            Some((_, port)) => format!("{node}:{port}"),
+        match address.and_then(|address| scheelite_config::port_of(address)) {
+            Some(port) => format!("{node}:{port}"),
             None => node.to_string(),
         }
     }

@@ -1,12 +1,13 @@
 //! The managers' part in `scheelite adopt` and `scheelite release`.
 
 use super::execute::{EFFECT_LIMIT, PATIENCE};
-use super::{Api, Reply, actor, desk::LONGEST_ACTOR};
+use super::{Api, Reply, desk::LONGEST_ACTOR};
 use crate::decide::{Situation, custody};
 use crate::manager::Author;
 use crate::operation::seat::Seat;
 use crate::raft::RaftError;
 use crate::state::{Proposal, State};
+use scheelite_proto::grpc::actor;
 use scheelite_proto::grpc::pb::{Empty, adopt};
 use scheelite_proto::grpc::{FromWire, IntoWire};
 use scheelite_proto::{BinlogPosition, Generation, NodeName, Revision};

@@ -41,7 +41,7 @@ pub async fn until(
                             last.id, last.summary
                         )));
                     }
-                    Ok("no operation is running".into())
+                    Ok(scheelite_proto::NO_OPERATION.into())
                 }
             },
         }

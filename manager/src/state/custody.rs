@@ -4,7 +4,7 @@ use super::{Change, Founder, State};
 use scheelite_proto::{BinlogPosition, NodeName, Policy, Terms};
 use serde::{Deserialize, Serialize};
 
-/// The reasons of the two grants.
+/// The reasons of the two grants. Stored states are known by these words, so they must not change.
 const ADOPTED: &str = "it has just been adopted, and the logs are catching up";
 const RELEASING: &str = "it is being released to native replication";
 

@@ -5,7 +5,9 @@ use scheelite_proto::{Link, Quorum, Timestamp};
 
 /// Stored Raft entries of format 1, one a line, with most kinds of action among them.
 const ENTRIES: &str = include_str!("format_1_entries.jsonl");
-/// The snapshot that they lead to, without its events.
+/// The other kinds.
+const ACTIONS: &str = include_str!("format_1_actions.jsonl");
+/// The snapshot that the entries lead to, without its events.
 const SNAPSHOT: &str = include_str!("format_1_snapshot.json");
 
 fn replay(count: usize) -> State {
@@ -46,6 +48,14 @@ fn stored_entries_still_lead_to_the_stored_snapshot() {
     };
     let now = serde_json::to_string(&state).unwrap();
     assert_eq!(state, serde_json::from_str(SNAPSHOT).expect(&now), "{now}");
+}
+
+#[test]
+fn stored_actions_are_read_whole() {
+    for line in ACTIONS.lines() {
+        let action: Action = serde_json::from_str(line).expect(line);
+        assert_eq!(serde_json::to_string(&action).unwrap(), line);
+    }
 }
 
 #[test]

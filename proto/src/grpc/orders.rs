@@ -8,7 +8,6 @@ convert!(EventId as String, |id| id.to_string(), |wire| Ok(
     wire.parse()?
 ));
 
-// A manager of an earlier version sends none.
 convert!(
     Orders as Option<pb::Orders>,
     |orders| Some(pb::Orders {

@@ -43,7 +43,9 @@ pub fn spell_out(
 /// The account is in UTF-8, whatever the statement is in.
 fn may_lose_a_quote(account: &[u8], collation: Option<u16>) -> bool {
     collation.is_some_and(|id| DOUBLE_BYTE.contains(&(id & !NO_PAD)))
-        && account.windows(2).any(|it| matches!(it, [0x80..=0xff, b'`']))
+        && account
+            .windows(2)
+            .any(|it| matches!(it, [0x80..=0xff, b'`']))
 }
 
 fn with_account(text: &Bytes, account: &[u8], dialect: Dialect) -> Bytes {

@@ -86,7 +86,7 @@ pub struct Tracking {
 impl Tracking {
     pub fn new(service: &ServiceName) -> Self {
         Self {
-            schema: format!("tungsten_{service}"),
+            schema: service.tracking_schema(),
         }
     }
 

@@ -7,7 +7,7 @@ use crate::protocol::stance::stance;
 use crate::stage::{Phase, StageState};
 use crate::trouble::{Result, Trouble};
 use scheelite_config::Member;
-use scheelite_proto::grpc::pb;
+use scheelite_proto::grpc::{actor, pb};
 use scheelite_proto::{Generation, NodeName, Seqno};
 use scheelite_thl::Purge;
 use std::io::ErrorKind;
@@ -25,7 +25,8 @@ impl pb::purging_server::Purging for Api {
         Ok(Response::new(pb::Empty {}))
     }
 
-    async fn purge(&self, request: Request<pb::PurgeRequest>) -> Reply<pb::Empty> {
+    async fn purge(&self, mut request: Request<pb::PurgeRequest>) -> Reply<pb::Empty> {
+        request.get_mut().actor = actor::of(&request, &request.get_ref().actor);
         // A caller that goes away must not take the log's turn, or the audit log's entry, with it.
         let work = tokio::spawn(purge(self.0.clone(), request.into_inner()));
         work.await.map_err(Trouble::from)??;

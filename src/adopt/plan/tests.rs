@@ -1,6 +1,7 @@
 use super::*;
 use crate::adopt::my_cnf;
 use scheelite_proto::grpc::pb::adopt::{EventName, Setting, TungstenRow};
+use scheelite_proto::grpc::pb::adopt::{Place, Placement};
 
 const CONFIG: &str = "[alpha]\nmaster = db1\nmembers = db1, db2, db3\nreplication-user = u\nreplication-password = p";
 

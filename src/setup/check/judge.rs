@@ -12,7 +12,7 @@ const MOST_SKEW_MILLIS: u64 = 2000;
 pub struct Seen {
     pub name: NodeName,
     /// Each with its kind and address.
-    pub daemons: Vec<(&'static str, String, Result<Answer, String>)>,
+    pub daemons: Vec<(&'static str, String, anyhow::Result<Answer>)>,
     pub examination: Option<Examination>,
     pub closed_port: Option<String>,
     pub certificate_expiry: Option<Timestamp>,
@@ -78,7 +78,7 @@ fn flaw(problem: String, fix: &str) -> Flaw {
     Flaw { problem, fix }
 }
 
-pub fn unexamined(cause: String) -> Examination {
+pub fn unexamined(cause: anyhow::Error) -> Examination {
     let problem = format!("its server could not be examined: {cause}");
     Examination {
         flaws: vec![flaw(

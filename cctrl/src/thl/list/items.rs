@@ -142,7 +142,7 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(service: &ServiceName) -> Self {
         Self {
-            tracking_schema: format!("tungsten_{service}"),
+            tracking_schema: service.tracking_schema(),
             splitter: Splitter::default(),
             tables: BTreeMap::new(),
         }
