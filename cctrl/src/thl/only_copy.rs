@@ -21,6 +21,26 @@ pub fn warnings(view: &ServiceView, local: &NodeName, removed: &Seqnos) -> Vec<S
         .collect()
 }
 
+/// Whether the records up to `last` may leave a log that goes on counting in majorities.
+pub fn check_front(
+    view: Option<&ServiceView>,
+    local: &NodeName,
+    last: Seqno,
+) -> Result<(), String> {
+    const OR_ALL: &str = "or purge the whole log, which is then refilled";
+    match view.and_then(|view| relied_on_from(view, local)) {
+        Some(first) if first > last => Ok(()),
+        Some(first) => Err(format!(
+            "seqno {first} and later are still to be applied, and the log of {local} may be what \
+             protects them. Give a lower -high, {OR_ALL}"
+        )),
+        None => Err(format!(
+            "no manager tells how far {local} has applied, and its log may be what protects the rest. \
+             Start its agent and a manager, {OR_ALL}"
+        )),
+    }
+}
+
 /// The first seqno for which this log may be what makes the majority. None if that is unknown.
 pub fn relied_on_from(view: &ServiceView, local: &NodeName) -> Option<Seqno> {
     let lacks = |node: &NodeView| match view.is_primary(node) {

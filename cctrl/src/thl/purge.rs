@@ -72,31 +72,20 @@ fn intention(site: &Site, purge: &Purge) -> String {
     format!("This removes {purge} from the log of {name}.{consequence}")
 }
 
-/// A log that keeps its end goes on counting in majorities, so it must keep what it counts for.
 async fn warnings(site: &Site, purge: &Purge) -> Result<Vec<String>, Error> {
     let (name, Some(removed)) = (&site.member.name, purge.seqnos()) else {
         return Ok(Vec::new());
     };
-    let Ok(view) = site.view().await else {
-        let unknown =
-            "No manager answers, so whether this is the only copy of anything is unknown.";
-        return Ok(vec![unknown.into()]);
-    };
-    let mut warnings = only_copy::warnings(&view, name, &removed);
-    match only_copy::relied_on_from(&view, name) {
-        _ if purge.takes_the_end => {}
-        Some(first) if first <= *removed.end() => {
-            return Err(Error::refused(format!(
-                "seqno {first} and later are still to be applied, and the log of {name} may be what \
-                 protects them. Give a lower -high, or purge the whole log, which is then refilled"
-            )));
-        }
-        Some(_) => {}
-        None => warnings.push(format!(
-            "The agent of {name} does not tell its position. What it has not applied loses its protection."
-        )),
+    let view = site.view().await.ok();
+    // A log that keeps its end goes on counting in majorities, so it must keep what it counts for.
+    if !purge.takes_the_end {
+        only_copy::check_front(view.as_ref(), name, *removed.end()).map_err(Error::refused)?;
     }
-    Ok(warnings)
+    let unknown = "No manager answers, so whether this is the only copy of anything is unknown.";
+    Ok(match view {
+        Some(view) => only_copy::warnings(&view, name, &removed),
+        None => vec![unknown.into()],
+    })
 }
 
 async fn through(

@@ -45,7 +45,7 @@ fn json() {
         "dsctl -event mysql-bin.000007:10200 -json",
         "verify -json",
         "list -seqno 7 -json",
-        "purge -high 102 -y -json",
+        "purge -low 104 -y -json",
     ];
     assert_snapshot!(Host::new().transcript(&commands));
     let host = Host::new();
@@ -130,16 +130,16 @@ fn purge_with_no_agent() {
     assert_snapshot!(locked + "\n" + &rest);
     assert_eq!(
         host.thl("purge", "y\n").out,
-        "Purged seqnos 102 to 103 (1 file). The log is empty\n"
+        "Purged seqnos 100 to 103 (2 files). The log is empty\n"
     );
     assert_eq!(host.thl("purge", "").out, "The log is already empty\n");
     let notes = fs_err::read_to_string(host.member.purge_notes()).unwrap();
-    assert_eq!(notes.matches(" purged seqnos ").count(), 3);
+    assert_eq!(notes.matches(" purged seqnos ").count(), 2);
     assert!(
         host.open()
             .loss()
             .unwrap()
-            .contains("purged seqnos 102 to 103")
+            .contains("purged seqnos 100 to 103")
     );
 }
 
