@@ -24,11 +24,19 @@ pub fn masked(line: &str) -> String {
         match opened.map(|index| (index, quoted_len(rest, quotes[index].1))) {
             Some((_, Some(len))) => mask += &"_".repeat(len),
             Some((index, None)) => drop(quotes.remove(index)),
-            None => mask.push(first),
+            None => match backticked_len(rest) {
+                Some(len) => mask += &"_".repeat(len),
+                None => mask.push(first),
+            },
         }
         rest = line.split_at(mask.len()).1;
     }
     mask
+}
+
+/// A name in backticks can begin anywhere, as it does after a dot. A doubled one just begins another.
+fn backticked_len(text: &str) -> Option<usize> {
+    Some(text.strip_prefix('`')?.find('`')? + 2)
 }
 
 fn quoted_len(text: &str, close: char) -> Option<usize> {

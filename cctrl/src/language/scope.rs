@@ -21,7 +21,7 @@ pub fn parse(word: &str) -> Result<Scope, String> {
     scope().ok_or_else(|| {
         format!(
             "{word} is not a schema or schema.table. A name has up to {LONGEST_NAME} characters, \
-             and needs backticks if it holds a dot"
+             and needs backticks if it holds a dot or a space"
         )
     })
 }

@@ -98,3 +98,11 @@ pub fn without_comment(line: &str) -> &str {
     }
     line
 }
+
+#[test]
+fn nothing_in_backticks_ends_a_name() {
+    let mut script = Script::new(&"alpha".parse().unwrap());
+    let read = script.read("cluster check `a; b`.`c`` #d`; ls # `why");
+    let texts: Vec<_> = read.unwrap().into_iter().map(|it| it.text).collect();
+    assert_eq!(texts, ["cluster check `a; b`.`c`` #d`", "ls"]);
+}

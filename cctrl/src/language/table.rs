@@ -451,12 +451,12 @@ pub const ABSENT: &[(&[&str], &str)] = &[
         "is not in this version of Scheelite. Use `wait HOST caught-up`",
     ),
     (
-        &[
-            "cluster online",
-            "cluster offline",
-            "datasource HOST backup",
-            "datasource HOST restore",
-        ],
-        "is not in this version of Scheelite. `help` lists the commands",
+        &["cluster online", "cluster offline"],
+        "is not in this version of Scheelite. Use `datasource HOST online` or `offline` on each",
+    ),
+    (
+        &["datasource HOST backup", "datasource HOST restore"],
+        "is not in this version of Scheelite. Use `datasource HOST provision`, \
+         or restore a backup of your own and run `datasource HOST recover`",
     ),
 ];
