@@ -7,7 +7,7 @@ help:
 	@echo 'make test       run the tests on MariaDB'
 	@echo 'make test-mysql run the main ones on MySQL'
 	@echo 'make deb        build the Debian package'
-	@echo 'make containers as root, test that package and docker-compose.yml'
+	@echo 'make containers as root, test that package, its units and docker-compose.yml'
 	@echo 'make reference  write docs/commands.md again'
 	@echo 'make disks      as root, test full and stuck disks: [SERVER_DIR=...]'
 	@echo 'make chaos      as root, strike a service with faults: [SEED=1] [FAULTS=40] [KINDS=kill,...]'

@@ -24,6 +24,7 @@ mod trepctl;
 
 pub use monitor::monitor_main;
 pub use program::actor;
+pub use render::one_line;
 
 use dsctl::Dsctl;
 use thl::Thl;

@@ -42,6 +42,10 @@ impl fmt::Display for ConfigError {
 pub enum Problem {
     #[error("cannot read the configuration: {0}; name the file with -conf or SCHEELITE_CONFIG")]
     Unreadable(String),
+    #[error(
+        "this user may not read the configuration; run this with sudo, or name an operator's copy with -conf or SCHEELITE_CONFIG"
+    )]
+    Forbidden,
     #[error("the file is larger than 1 MiB; check that it is the configuration file")]
     TooLarge,
     #[error("the file is not UTF-8 text; save it as UTF-8")]

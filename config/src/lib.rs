@@ -68,7 +68,11 @@ fn read(path: &Path) -> Result<String, ConfigError> {
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> ConfigError {
-    Fault::from(Problem::Unreadable(error.to_string())).in_file(path)
+    let problem = match error.kind() {
+        io::ErrorKind::PermissionDenied => Problem::Forbidden,
+        _ => Problem::Unreadable(error.to_string()),
+    };
+    Fault::from(problem).in_file(path)
 }
 
 impl Config {

@@ -1,5 +1,6 @@
 //! The keys of `tungsten.ini` that have no effect here.
 
+use crate::keys::Key;
 use std::fmt;
 
 const KEYS: &str = "user install-directory home-directory profile-script application-user application-password \
@@ -22,6 +23,19 @@ const BEGINNINGS: &str = "svc- repl- mgr- java- jmx- rmi- rest-api- replicator- 
     connector-rest- connector-ssl connector-client-ssl connector-server-ssl connector-driver connector-java- \
     connector-api";
 
+/// Those whose work a key of ours does, though not always with the same values.
+const SUCCESSORS: [(&str, Key); 6] = [
+    (
+        "connector-enable-proxy-protocol",
+        Key::ConnectorProxyProtocol,
+    ),
+    ("connector-listen-interface", Key::ConnectorListenAddress),
+    ("connector-max-slave-latency", Key::MaxAppliedLatency),
+    ("connector-disconnect-timeout", Key::ConnectorSwitchGrace),
+    ("thl-log-file-size", Key::ThlFileSize),
+    ("thl-port", Key::AgentPort),
+];
+
 /// A line of the file that is passed over.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct IdleKey {
@@ -36,7 +50,9 @@ impl fmt::Display for IdleKey {
         write!(
             f,
             "line {line}: [{section}] {key} is Tungsten's, and has no effect here"
-        )
+        )?;
+        let successor = SUCCESSORS.iter().find(|(theirs, _)| theirs == key);
+        successor.map_or(Ok(()), |(_, ours)| write!(f, "; see `{ours}`"))
     }
 }
 

@@ -84,6 +84,7 @@ async fn serve(
         grace: config.switch_grace,
         view: watch::Sender::default(),
         tally: Tally::default(),
+        tls: config.tls(),
     });
     let settings = &shared.settings;
     let limit = descriptors::make_room(settings.max_connections);

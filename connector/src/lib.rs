@@ -31,4 +31,5 @@ struct Shared {
     /// Every session wakes when this changes, so it changes only when a route does.
     view: watch::Sender<route::View>,
     tally: tally::Tally,
+    tls: scheelite_proto::grpc::Tls,
 }

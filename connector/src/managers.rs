@@ -5,7 +5,7 @@ use futures::StreamExt;
 use futures::future::join_all;
 use scheelite_config::{Config, Member};
 use scheelite_proto::grpc::pb::routing_client::RoutingClient;
-use scheelite_proto::grpc::{Channels, FromWire, IntoWire, explain};
+use scheelite_proto::grpc::{Channels, FromWire, IntoWire, VERSION, explain};
 use scheelite_proto::{ConnectorReport, NodeName, Offer, Revision, Routes, Writes};
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -192,6 +192,8 @@ fn current_report(shared: &Shared) -> ConnectorReport {
     ConnectorReport {
         name: shared.settings.name.clone(),
         pid: std::process::id().into(),
+        version: VERSION.into(),
+        certificate_expiry: shared.tls.as_ref().and_then(|it| it.expiry()),
         revision: (view.routes.as_ref()).map_or(Revision(0), |routes| routes.revision),
         stopping: view.stopping,
         writers: counts.writers,

@@ -1,6 +1,6 @@
 //! What managers and connectors tell each other.
 
-use crate::{NodeName, Revision, ServiceView};
+use crate::{NodeName, Revision, ServiceView, Timestamp};
 
 /// One manager's routes, and how far they can be believed.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -78,6 +78,8 @@ pub struct ConnectorReport {
     /// Open connections from its read-write port.
     pub writers: u64,
     pub connections: Vec<Connections>,
+    pub version: String,
+    pub certificate_expiry: Option<Timestamp>,
 }
 
 /// To one datasource, from both ports.

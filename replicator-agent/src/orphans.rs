@@ -9,7 +9,7 @@ use scheelite_binlog::{Event, EventKind, Located, Place};
 use scheelite_proto::{BinlogPosition, Generation};
 use std::collections::BTreeSet;
 use std::io::{BufWriter, Seek, SeekFrom, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -64,7 +64,7 @@ pub fn save(
     let path = folder.join(format!("generation-{reign}.binlog"));
     let mut saver = Saver {
         tracking_schema,
-        file: BufWriter::new(AtomicWriteFile::open(&path)?),
+        file: BufWriter::new(create_private(&path)?),
         kept: MAGIC.len() as u64,
         reading: Reading::default(),
         held: 0,
@@ -83,10 +83,7 @@ pub fn save(
         let file = saver.file.into_inner().map_err(std::io::Error::from)?;
         file.set_len(saver.kept)?;
         file.commit()?;
-        let (shown, mut list) = (
-            path.display(),
-            AtomicWriteFile::open(path.with_extension("txt"))?,
-        );
+        let (shown, mut list) = (path.display(), create_private(&path.with_extension("txt"))?);
         writeln!(
             list,
             "Generation {reign} left {count} orphaned transaction(s), saved in {shown}"
@@ -98,6 +95,10 @@ pub fn save(
         list.commit()?;
     }
     Ok(saver.found)
+}
+
+fn create_private(path: &Path) -> std::io::Result<AtomicWriteFile> {
+    AtomicWriteFile::options().mode(0o600).open(path)
 }
 
 impl Saver<'_> {

@@ -73,7 +73,7 @@ impl<'a> Job<'a> {
         };
         installation.ensure_has(method)?;
         if method != Method::Dump {
-            lifecycle::ensure_configured(agent)?;
+            lifecycle::rehearse(agent).await?;
         }
         if method != Method::Backup && !server.refresh().await?.online() {
             return Err(Trouble::Lasting(format!(

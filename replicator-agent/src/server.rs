@@ -1,11 +1,12 @@
 //! The local database server: watching it, and changing what it accepts.
 
+mod activation;
 pub mod binlog_files;
 pub mod contents;
 pub mod depose;
 pub mod dialect;
 pub mod examine;
-mod grants;
+pub mod grants;
 pub mod gtids;
 pub mod long_writes;
 pub mod monitor;
@@ -57,6 +58,8 @@ pub struct Server {
     pub warnings: watch::Sender<Vec<String>>,
     /// Those that it writes to, as it last told.
     pub directories: watch::Sender<Vec<PathBuf>>,
+    /// Of the run of the server that it last reached.
+    pub activation: watch::Sender<Option<activation::Activation>>,
     pub newest_binlog: watch::Sender<Option<PathBuf>>,
     /// The run of the server that was opened for writes and has not been closed since.
     pub opened: watch::Sender<Option<Incarnation>>,
@@ -96,6 +99,7 @@ impl Server {
             facts: watch::Sender::default(),
             warnings: watch::Sender::default(),
             directories: watch::Sender::default(),
+            activation: watch::Sender::default(),
             newest_binlog: watch::Sender::default(),
             opened: watch::Sender::default(),
             dump_packets: Arc::default(),

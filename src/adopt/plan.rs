@@ -129,7 +129,7 @@ fn on_any_server(name: &NodeName, own: &Survey, all: &Surveys, primary: &NodeNam
 }
 
 fn on_primary(config: &Config, survey: &Survey) -> Vec<String> {
-    let mut found = Vec::new();
+    let mut found = survey.unalterable_events.clone();
     if !survey.channels.is_empty() {
         found.push("it is to be the primary, but is set up as a replica; remove that with RESET REPLICA ALL".into());
     }

@@ -95,7 +95,10 @@ fn plan_text(plan: &ReleasePlan, source: &Source, by_position: bool) -> String {
 
 impl Handover<'_> {
     async fn obstacles(&self, plan: &ReleasePlan, primary: &Survey) -> Vec<String> {
-        let mut obstacles = Vec::new();
+        let mut obstacles = match plan.committed {
+            true => Vec::new(),
+            false => primary.unalterable_events.clone(),
+        };
         for name in &self.replicas {
             let trial = Trial {
                 source: Some(self.source.clone()),

@@ -141,9 +141,12 @@ fn options(
 }
 
 pub fn instructions(config: &Config, family: Family, dir: &str) -> String {
-    let (options_dir, unit) = match family {
-        Family::MariaDb => ("mariadb.conf.d", "mariadb"),
-        Family::MySql => ("mysql.conf.d", "mysql"),
+    let (options_dir, restart) = match family {
+        Family::MariaDb => (
+            "mariadb.conf.d",
+            "systemctl disable --now mariadb.socket\n     systemctl restart mariadb",
+        ),
+        Family::MySql => ("mysql.conf.d", "systemctl restart mysql"),
     };
     format!(
         "Wrote {dir}, with a folder under {HOSTS}/ for each of {}.
@@ -153,7 +156,7 @@ Keep it somewhere safe: it holds the certificate authority, and an operator's ce
      chown -R mysql: {INSTALLED}
 2. On each database host (servers that are in use are for `scheelite adopt` instead):
      install -m 644 {INSTALLED}/scheelite.cnf /etc/mysql/{options_dir}/zz-scheelite.cnf
-     systemctl restart {unit}
+     {restart}
      {} < {INSTALLED}/grants.sql
      scheelite check --local
 3. On each member, and then on each connector's host:

@@ -4,9 +4,10 @@ use super::bundle;
 use crate::files::make_private_dirs;
 use crate::{Conf, say};
 use anyhow::{Context, Result, bail, ensure};
-use scheelite_config::Config;
 use scheelite_config::tls::{self, Authority, LONGEST_VALIDITY_DAYS, USUAL_VALIDITY_DAYS};
+use scheelite_config::{Config, Database};
 use scheelite_proto::{Holder, Identity, NodeName, Timestamp};
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -32,6 +33,9 @@ enum Action {
         #[arg(long, default_value_t = USUAL_VALIDITY_DAYS)]
         #[arg(value_parser = clap::value_parser!(u16).range(1..=LONGEST_VALIDITY_DAYS.into()))]
         days: u16,
+        /// Another name or IP address that clients know the host by; can be repeated
+        #[arg(long = "host", value_name = "NAME", requires = "role", value_parser = host)]
+        hosts: Vec<String>,
     },
     /// Make another authority for all later certificates; the earlier ones stay trusted
     NewAuthority,
@@ -43,20 +47,52 @@ fn role(text: &str) -> Result<Holder, &'static str> {
     (text.parse()).map_err(|_| "the roles are node, connector, operator, viewer and server")
 }
 
+fn host(text: &str) -> Result<String, &'static str> {
+    let valid = text.parse::<IpAddr>().is_ok() || text.parse::<NodeName>().is_ok();
+    (valid.then(|| text.to_ascii_lowercase()))
+        .ok_or("give a host name or an IP address, without a port")
+}
+
+/// A certificate to be issued.
+struct Order {
+    to: Identity,
+    /// Besides those that the configuration gives it.
+    hosts: Vec<String>,
+    days: u16,
+}
+
+impl Order {
+    fn issue(mut self, config: &Config, authority: &Authority) -> Result<PathBuf> {
+        self.hosts.extend(hosts(config, &self.to));
+        self.hosts.sort();
+        self.hosts.dedup();
+        Ok(authority.issue(&self.to, &self.hosts, self.days)?)
+    }
+}
+
 impl Certificate {
     pub fn run(self) -> Result<()> {
         let config = self.conf.load()?;
         let dir = folder(&config)?;
         let changed = match self.action {
             Action::List => return list(dir),
-            Action::Issue { role, name, days } => {
-                let holders = match role {
-                    Some(holder) => vec![named(&config, holder, name.as_ref())?],
-                    None => present(&config, dir)?,
+            Action::Issue {
+                role,
+                name,
+                days,
+                hosts,
+            } => {
+                let orders = match role {
+                    Some(holder) => vec![Order {
+                        to: named(&config, holder, name.as_ref())?,
+                        hosts,
+                        days,
+                    }],
+                    None => renewals(&config, dir, days)?,
                 };
                 let authority = Authority::open(dir)?;
-                let issue = |to| authority.issue(to, &hosts(&config, to), days);
-                holders.iter().map(issue).collect::<Result<_, _>>()?
+                let issue = |order: Order| order.issue(&config, &authority);
+                orders.into_iter().map(issue).collect::<Result<_>>()?
             }
             Action::NewAuthority => {
                 make_private_dirs(dir)?;
@@ -92,10 +128,15 @@ pub fn certify_all(config: &Config) -> Result<()> {
         .iter()
         .map(|it| (Holder::Connector, Some(it)));
     let people = [(Holder::Operator, None), (Holder::Viewer, None)];
-    for (holder, name) in members.chain(connectors).chain(people) {
+    let trusts_us = |it: &Database| it.tls_ca == Some(dir.join(tls::TRUST_FILE));
+    let servers = (config.members.iter())
+        .filter(|it| it.database.as_ref().is_some_and(trusts_us))
+        .map(|it| (Holder::Server, Some(&it.name)));
+    for (holder, name) in members.chain(connectors).chain(servers).chain(people) {
         let to = named(config, holder, name)?;
         if !dir.join(tls::file_name(holder, &to.name)).exists() {
-            authority.issue(&to, &hosts(config, &to), USUAL_VALIDITY_DAYS)?;
+            let (hosts, days) = (Vec::new(), USUAL_VALIDITY_DAYS);
+            Order { to, hosts, days }.issue(config, &authority)?;
         }
     }
     Ok(())
@@ -153,8 +194,12 @@ fn hosts(config: &Config, to: &Identity) -> Vec<String> {
     let mut hosts = vec![to.name.clone(), "localhost".into(), "127.0.0.1".into()];
     hosts.extend(member.map(|it| it.host()));
     hosts.extend(member.and_then(|it| Some(it.database.as_ref()?.host.clone())));
-    hosts.sort();
-    hosts.dedup();
+    // A client of a connector checks the server's certificate against the connector's name.
+    let connectors = config
+        .connectors
+        .iter()
+        .filter(|_| to.holder == Holder::Server);
+    hosts.extend(connectors.map(NodeName::to_string));
     hosts
 }
 
@@ -172,13 +217,18 @@ fn in_folder(dir: &Path) -> Result<Vec<(String, tls::Certificate)>> {
     Ok(found)
 }
 
-/// Without the hosts that have left the service.
-fn present(config: &Config, dir: &Path) -> Result<Vec<Identity>> {
-    let holders = in_folder(dir)?
-        .into_iter()
-        .filter_map(|(_, it)| it.identity);
-    let again = |it: Identity| named(config, it.holder, Some(&it.name.parse().ok()?)).ok();
-    Ok(holders.filter_map(again).collect())
+/// Without the hosts that have left the service. A named person's gets no more time than it had left.
+fn renewals(config: &Config, dir: &Path, days: u16) -> Result<Vec<Order>> {
+    let again = |(_, earlier): (String, tls::Certificate)| {
+        let left = earlier.days_left(Timestamp::now());
+        let Identity { holder, name, .. } = earlier.identity?;
+        let to = named(config, holder, Some(&name.parse().ok()?)).ok()?;
+        let personal =
+            matches!(holder, Holder::Operator | Holder::Viewer) && name != holder.to_string();
+        let (hosts, days) = (earlier.hosts, if personal { days.min(left) } else { days });
+        (days > 0).then_some(Order { to, hosts, days })
+    };
+    Ok(in_folder(dir)?.into_iter().filter_map(again).collect())
 }
 
 fn list(dir: &Path) -> Result<()> {

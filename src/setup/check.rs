@@ -5,19 +5,23 @@ mod judge;
 use crate::calls::{answer_within, channel};
 use crate::{Conf, say};
 use anyhow::{Context, Result, ensure};
-use futures::future::join_all;
+use futures::future::{join_all, select_ok};
 use judge::{Answer, Seen};
-use scheelite_config::{Config, Member};
+use mysql_async::{Conn, OptsBuilder};
+use scheelite_config::{Config, Database, Member};
+use scheelite_proto::grpc::FromWire;
 use scheelite_proto::grpc::pb::{
-    Empty, about_client::AboutClient, replicator_client::ReplicatorClient,
+    Empty, about_client::AboutClient, manager_client::ManagerClient,
+    replicator_client::ReplicatorClient,
 };
-use scheelite_proto::{Holder, Timestamp};
+use scheelite_proto::{Holder, ServiceView, Timestamp};
 use scheelite_replicator_agent::setup;
 use std::time::Duration;
-use tokio::net::TcpStream;
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout};
 
 const PATIENCE: Duration = Duration::from_secs(15);
+const CONNECTOR_GRACE: Duration = Duration::from_secs(3);
+const LOOK_AGAIN: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -46,7 +50,9 @@ pub async fn report(config: &Config, local_only: bool) -> Result<(String, usize)
             if let Some(keyring) = &config.keyring {
                 keyring.identity()?;
             }
-            join_all(config.members.iter().map(|it| visit(config, it))).await
+            let visits = join_all(config.members.iter().map(|it| visit(config, it)));
+            let (seen, view) = tokio::join!(visits, view(config));
+            judge::with_view(seen, view)
         }
     };
     let findings = judge::findings(config, &seen, Timestamp::now());
@@ -94,9 +100,11 @@ async fn visit(config: &Config, member: &Member) -> Seen {
         _ => Ok(Default::default()),
     };
     let examination = examination.unwrap_or_else(judge::unexamined);
-    let wanted = examination.server.is_some() && !config.connectors.is_empty();
+    // A firewall need let no other host through to it.
+    let may_reach = config.connector.is_some() || config.local.as_ref() == Some(&member.name);
+    let wanted = may_reach && examination.server.is_some() && !config.connectors.is_empty();
     let closed_port = match member.database.as_ref().filter(|_| wanted) {
-        Some(database) => knock(&database.address).await.err(),
+        Some(database) => knock(member, database).await.err(),
         None => None,
     };
     let expiries =
@@ -125,7 +133,38 @@ async fn introduce(config: &Config, member: &Member, address: &str) -> Result<An
     })
 }
 
-async fn knock(address: &str) -> Result<()> {
-    let connect = async { anyhow::Ok(timeout(PATIENCE, TcpStream::connect(address)).await??) };
-    (connect.await.map(drop)).with_context(|| format!("its server cannot be reached at {address}"))
+/// The first that a manager gives with every connector in it, or else the last. Connectors that have
+/// just started need a moment to be heard.
+async fn view(config: &Config) -> Option<ServiceView> {
+    let ask = async |member: &Member| {
+        let mut manager = ManagerClient::new(channel(config, member, &member.manager_address)?);
+        let view = answer_within(PATIENCE, manager.status(Empty {})).await?;
+        anyhow::Ok(ServiceView::from_wire(view)?)
+    };
+    let is_whole = |view: &ServiceView| view.connectors.iter().all(|it| it.report.is_some());
+    let deadline = Instant::now() + CONNECTOR_GRACE;
+    loop {
+        let first = select_ok(config.members.iter().map(|it| Box::pin(ask(it))));
+        let (view, _) = first.await.ok()?;
+        if is_whole(&view) || Instant::now() >= deadline {
+            return Some(view);
+        }
+        sleep(LOOK_AGAIN).await;
+    }
+}
+
+/// By a login that is denied, since a server blocks a host whose handshakes are cut short.
+async fn knock(member: &Member, database: &Database) -> Result<()> {
+    let login = OptsBuilder::default()
+        .ip_or_hostname(member.host())
+        .tcp_port(database.port)
+        .prefer_socket(false)
+        .user(Some("scheelite-check"));
+    let connect = async {
+        match timeout(PATIENCE, Conn::new(login)).await? {
+            Err(error @ mysql_async::Error::Io(_)) => Err(error.into()),
+            _ => anyhow::Ok(()),
+        }
+    };
+    (connect.await).with_context(|| format!("its server cannot be reached at {}", database.address))
 }

@@ -8,6 +8,7 @@ use crate::say;
 use anyhow::{Context, Result, bail, ensure};
 use scheelite_config::{Config, shared_text};
 use scheelite_proto::{NodeName, ServiceName, list_names};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -16,6 +17,7 @@ pub const FILE: &str = "scheelite.ini";
 pub const PASSWORD_FILE: &str = "replication-password";
 pub const TOKEN_FILE: &str = "api-token";
 pub const TLS_DIR: &str = "tls";
+const SERVERS_FILE: &str = "servers.json";
 
 pub const EXAMPLES: &str = "Examples:
   scheelite init --server mariadb --members db1,db2,db3 --connectors app1
@@ -59,6 +61,12 @@ pub struct Init {
     /// The folder to write; keep it safe, as it holds the certificate authority
     #[arg(long, default_value = "scheelite-setup")]
     dir: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Servers {
+    family: Family,
+    all_privileges: bool,
 }
 
 #[derive(Clone)]
@@ -105,12 +113,38 @@ impl Init {
             "make {} say `tls-directory = {TLS_DIR}`, where the certificates go, and run this with --server alone",
             file.display()
         );
+        let servers = self.servers()?;
         certify_all(&config)?;
-        bundle::write_all(&config, self.server, self.all_privileges)?;
+        bundle::write_all(&config, servers.family, servers.all_privileges)?;
         Ok(say!(
             "{}",
             bundle::instructions(&config, self.server, &dir)
         )?)
+    }
+
+    /// What was asked for in this run or an earlier one, so that a host added later is like the rest.
+    fn servers(&self) -> Result<Servers> {
+        let (file, mut servers) = (
+            self.dir.join(SERVERS_FILE),
+            Servers {
+                family: self.server,
+                all_privileges: self.all_privileges,
+            },
+        );
+        if file.exists() {
+            let way_out = || format!("delete {} to choose afresh", file.display());
+            let earlier: Servers =
+                serde_json::from_slice(&fs_err::read(&file)?).with_context(way_out)?;
+            let family = earlier.family;
+            ensure!(
+                family == self.server,
+                "this service is for {family}; correct --server, or {}",
+                way_out()
+            );
+            servers.all_privileges |= earlier.all_privileges;
+        }
+        fs_err::write(file, serde_json::to_string(&servers)? + "\n")?;
+        Ok(servers)
     }
 
     fn draft(&self) -> Result<Option<Draft>> {

@@ -6,8 +6,11 @@ use scheelite_config::tls::{Authority, Keyring};
 use scheelite_proto::grpc::{Addressee, Tls, pb};
 use scheelite_proto::{Holder, Identity};
 use std::fs;
+use std::io::Read;
+use std::net::TcpStream;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 use tonic::{Code, Request, Status};
 
 const LOOKING: [&str; 7] = [
@@ -93,6 +96,8 @@ fn each_certificate_gets_only_as_far_as_its_role_and_service() {
         let answers = answers(&config, tls, call, 0).into_iter();
         Vec::from_iter(answers.map(|it| it.map_or_else(|status| status.code(), |()| Code::Ok)))
     };
+    // It never begins its handshake, and holds up none of the calls that follow.
+    let mut stalled = TcpStream::connect(&config.members[0].manager_address).unwrap();
     forge(&Authority::open(&dir).unwrap(), "beta");
     for (tls, allowed) in [
         (
@@ -171,11 +176,7 @@ fn each_certificate_gets_only_as_far_as_its_role_and_service() {
     let escaping = cluster.try_on("db1", "scheelite certificate issue operator x/../../ann");
     escaping.exits(2).says("is not a host name");
     cluster.on("db1", "scheelite certificate issue operator ann");
-    let port = config.members[0]
-        .manager_address
-        .rsplit(':')
-        .next()
-        .unwrap();
+    let port = scheelite_config::port_of(&config.members[0].manager_address).unwrap();
     let bare = format!(
         "cctrl -host 127.0.0.1 -port {port} -service alpha -c 'set policy maintenance; events 1'"
     );
@@ -187,6 +188,10 @@ fn each_certificate_gets_only_as_far_as_its_role_and_service() {
     with("operator-old.pem", "cctrl -c ls")
         .exits(2)
         .says("expired");
+    stalled
+        .set_read_timeout(Some(Duration::from_secs(60)))
+        .unwrap();
+    assert_eq!(stalled.read(&mut [0]).unwrap(), 0);
 }
 
 #[test]
@@ -224,6 +229,12 @@ fn certificates_and_their_authority_are_replaced_under_load_and_an_early_end_is_
     cluster.wait_for_alarm("the certificate of db2 expires within 5 days");
     (cluster.try_on("db1", "scheelite check").exits(1))
         .says("on db3: its certificate expires within 5 days");
+    wait_until("the connector's certificate is a problem too", || {
+        let check = cluster.try_on("db1", "scheelite check");
+        check
+            .stdout
+            .contains("on connector: its certificate expires")
+    });
     change("issue");
     change("retire-authorities");
     let mut old = cluster.cctrl_command();

@@ -1,6 +1,7 @@
 //! What a former primary holds beyond the service's history is saved, and undone where that is exact.
 
 use crate::support::*;
+use std::os::unix::fs::PermissionsExt;
 
 const TABLES: &str = "CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9) UNIQUE); CREATE TABLE keyless (v INT);
     CREATE TABLE child (id INT PRIMARY KEY, t INT, FOREIGN KEY (t) REFERENCES t (id) ON DELETE CASCADE);
@@ -61,6 +62,8 @@ fn orphans_are_saved_and_undone_once_and_can_be_replayed() {
         .unwrap()
         .split_once("saved in ")
         .unwrap();
+    let mode = std::fs::metadata(file).unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
     let replay = Run::of(
         cluster
             .client("mariadb-binlog", "mysqlbinlog", "db2")

@@ -82,12 +82,30 @@ fn the_agents_work_over_tls_with_the_grants_and_the_password_file_from_init() {
     cluster.cctrl("wait db2 caught-up; wait db3 caught-up; cluster check");
     cluster.on("db2", "tprovision -y -m mysqldump");
     cluster.on("db3", "tprovision -y");
+    mend_a_grant_of_more_than_the_agents_hold(&cluster);
     cluster.cctrl("switch to db2");
     ledger.wait_for_more(20);
     cluster.sandbox("kill db2 database");
     let successor = cluster.wait_for_successor("db2");
     ledger.wait_for_more(20);
     ledger.verify(&["db1", "db2", &successor]);
+}
+
+/// With the statement that the replicas' error gives.
+fn mend_a_grant_of_more_than_the_agents_hold(cluster: &Cluster) {
+    (cluster.root("db1")).run("CREATE USER boss@localhost; GRANT ALL ON *.* TO boss@localhost");
+    wait_for_fault(cluster, "db2");
+    wait_for_fault(cluster, "db3");
+    let check = (cluster.try_on("db1", "scheelite check").exits(1))
+        .says("on db3: its replicator has stopped")
+        .says("a privilege that the agent's account lacks");
+    let (_, advice) = check.stdout.split_once("on each server: ").unwrap();
+    let (statements, _) = advice.split_once(". Remove the cause").unwrap();
+    for node in NODES {
+        cluster.root(node).run(statements);
+    }
+    cluster.cctrl("replicator db2 online; replicator db3 online");
+    cluster.cctrl("wait db2 caught-up; wait db3 caught-up");
 }
 
 #[test]
@@ -117,10 +135,10 @@ fn http_has_tls_and_no_secret_reaches_a_log_a_status_an_argument_or_the_diagnosi
     cluster.wait_until_caught_up("db2");
     cluster
         .root("db2")
-        .run("SET sql_log_bin = 0; INSERT INTO app.t VALUES ('private-row')");
+        .run("SET sql_log_bin = 0; INSERT INTO app.t VALUES ('private-row\\nx')");
     cluster
         .app("db1")
-        .run("INSERT INTO t VALUES ('private-row')");
+        .run("INSERT INTO t VALUES ('private-row\\nx')");
     wait_for_fault(&cluster, "db2");
     cluster
         .root("db3")

@@ -1,6 +1,8 @@
 //! `scheelite init` and `check`, the first start, and the generated manuals.
 
 use crate::support::*;
+use scheelite_config::tls::Certificate;
+use scheelite_proto::Timestamp;
 use std::fs;
 use std::path::Path;
 
@@ -41,7 +43,7 @@ fn init_gives_each_host_only_its_own_secrets_and_can_add_a_host_later() {
     }
     assert_eq!(fs::read_dir(here).unwrap().count(), 0);
 
-    let init = "init --server MariaDB --members DB1=10.0.0.1,db2 --witnesses db3 --connectors app1";
+    let init = "init --server MariaDB --members DB1=10.0.0.1,db2 --witnesses db3 --connectors app1 --all-privileges";
     scheelite(here, init)
         .succeeds()
         .says("systemctl restart mariadb");
@@ -75,6 +77,8 @@ fn init_gives_each_host_only_its_own_secrets_and_can_add_a_host_later() {
     .unwrap();
     scheelite(here, "init --server mariadb").succeeds();
     assert_eq!(kept(), before);
+    assert!(read("hosts/db0/grants.sql").contains("GRANT ALL PRIVILEGES"));
+    (scheelite(here, "init --server mysql").exits(1)).says("this service is for MariaDB");
     let id = |host: &str| {
         read(&format!("hosts/{host}/scheelite.cnf"))
             .lines()
@@ -99,10 +103,50 @@ fn init_gives_each_host_only_its_own_secrets_and_can_add_a_host_later() {
 }
 
 #[test]
+fn a_renewal_keeps_a_servers_names_and_gives_a_person_no_more_time() {
+    let scratch = tempfile::tempdir().unwrap();
+    let run = |words: &str| scheelite(scratch.path(), words).succeeds();
+    run("init --dir . --server mysql --members db1,db2,db3 --connectors app1");
+    let file = scratch.path().join("scheelite.ini");
+    let text = fs::read_to_string(&file).unwrap() + "replication-tls-ca = tls/ca.pem\n";
+    fs::write(file, text).unwrap();
+    run("init --dir . --server mysql");
+    let options = fs::read_to_string(scratch.path().join("hosts/db3/scheelite.cnf")).unwrap();
+    assert!(options.contains("ssl_cert = /etc/scheelite/tls/server-db3.pem"));
+
+    for words in [
+        "server db1 --host db.example --host fd00::1",
+        "operator ann --days 90",
+        "--days 400",
+    ] {
+        run(&format!("certificate -conf scheelite.ini issue {words}"));
+    }
+    let read = |file: &str| {
+        Certificate::all_in(&scratch.path().join(file))
+            .unwrap()
+            .remove(0)
+    };
+    assert_eq!(
+        read("hosts/db1/tls/server-db1.pem").hosts,
+        [
+            "127.0.0.1",
+            "app1",
+            "db.example",
+            "db1",
+            "fd00::1",
+            "localhost"
+        ]
+    );
+    let days = |file| read(file).days_left(Timestamp::now());
+    assert!((88..=90).contains(&days("tls/operator-ann.pem")));
+    assert!((399..=400).contains(&days("tls/operator.pem")));
+}
+
+#[test]
 fn init_takes_a_tungsten_ini_and_names_what_it_leaves_out() {
     let scratch = tempfile::tempdir().unwrap();
     let text = "\u{feff}[defaults]\r\nuser=tungsten\r\nreplication-user=tungsten\r\nreplication-password=it's\\;\r\n\
-        application-password=apps-own\r\nreplication-port=13306\r\n\r\n\
+        application-password=apps-own\r\nreplication-port=13306\r\nthl-port=12112\r\n\
         [east]\r\ntopology=clustered\r\nmaster=db1\r\nmembers=db1,db2,db3\r\nconnectors=db1\r\n";
     fs::write(scratch.path().join("tungsten.ini"), text).unwrap();
     (scheelite(
@@ -111,7 +155,8 @@ fn init_takes_a_tungsten_ini_and_names_what_it_leaves_out() {
     )
     .succeeds())
     .says("line 2: [defaults] user is Tungsten's, and has no effect here")
-    .says("line 5: [defaults] application-password");
+    .says("line 5: [defaults] application-password")
+    .says("thl-port is Tungsten's, and has no effect here; see `agent-port`");
     let read = |file| fs::read_to_string(scratch.path().join("out/hosts/db2").join(file)).unwrap();
     assert!(!read("scheelite.ini").contains("apps-own") && !read("scheelite.ini").contains("it's"));
     assert!(read("scheelite.cnf").contains("port = 13306"));
@@ -124,6 +169,7 @@ fn check_names_each_problem_with_its_fix_and_changes_nothing() {
     cluster
         .on("db1", "scheelite check")
         .says("db3: manager 0.")
+        .says("connector: connector 0.")
         .says("No problem found");
     cluster.cctrl("set policy maintenance");
     cluster.root("db2").run(
@@ -131,14 +177,17 @@ fn check_names_each_problem_with_its_fix_and_changes_nothing() {
          CREATE USER boss@'%'; GRANT SUPER ON *.* TO boss@'%'",
     );
     cluster.sandbox("stop db3 agent database");
+    cluster.sandbox("stop connector");
+    cluster.wait_for_listing("connector@connector[0](STOPPED");
     let run = (cluster.try_on("db1", "scheelite check").exits(1))
         .says("on db2: sync_binlog is 0, and must be 1\n  Fix: set sync_binlog = 1 in my.cnf")
         .says("on db2: its server_id is 1, as is that of db1")
         .says("on db2: the agent's account lacks EVENT\n")
         .says("on db2: 'boss'@'%' can write to a replica")
         .says("on db3: its agent does not answer")
-        .says("problems found: 5");
-    assert_eq!(run.stdout.matches("\n  Fix: ").count(), 5);
+        .says("on connector: the managers do not hear its connector")
+        .says("problems found: 6");
+    assert_eq!(run.stdout.matches("\n  Fix: ").count(), 6);
     assert_eq!(cluster.root("db2").value::<u8>("SELECT @@sync_binlog"), 0);
     (cluster.try_on("db3", "scheelite check --local").exits(1)).says("cannot log in to the server");
 }

@@ -63,6 +63,8 @@ fn connector(host: &str, pid: Option<u64>) -> scheelite_proto::ConnectorView {
     let report = |pid| scheelite_proto::ConnectorReport {
         name: name(host),
         pid,
+        version: "0.1.0".into(),
+        certificate_expiry: None,
         revision: scheelite_proto::Revision(9),
         stopping: false,
         writers: 1,

@@ -5,7 +5,9 @@ use rustls::RootCertStore;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use scheelite_proto::{Holder, Identity, Timestamp};
 use std::io::Read;
+use std::net::IpAddr;
 use std::path::Path;
+use x509_parser::extensions::GeneralName;
 use x509_parser::x509::AttributeTypeAndValue;
 
 const LARGEST_FILE: u64 = 1 << 20;
@@ -18,6 +20,8 @@ pub struct Certificate {
     pub identity: Option<Identity>,
     pub expiry: Timestamp,
     pub issuer: String,
+    /// The names and IP addresses that it is valid for.
+    pub hosts: Vec<String>,
 }
 
 impl Certificate {
@@ -36,12 +40,32 @@ impl Certificate {
             identity: identity(),
             expiry: Timestamp(seconds.saturating_mul(1000)),
             issuer: parsed.issuer().to_string(),
+            hosts: (parsed.subject_alternative_name().ok().flatten().iter())
+                .flat_map(|names| names.value.general_names.iter().filter_map(host))
+                .collect(),
         })
+    }
+
+    /// Whole ones.
+    pub fn days_left(&self, now: Timestamp) -> u16 {
+        u16::try_from(self.expiry.millis_since(now) / DAY_MILLIS).unwrap_or(u16::MAX)
     }
 
     pub fn all_in(path: &Path) -> Result<Vec<Self>, TlsError> {
         let chain = chain(path, &read(path)?)?;
         Ok(chain.iter().filter_map(|der| Self::parse(der)).collect())
+    }
+}
+
+fn host(name: &GeneralName) -> Option<String> {
+    match *name {
+        GeneralName::DNSName(name) => Some(name.into()),
+        GeneralName::IPAddress(bytes) => {
+            let v4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
+            let ip = v4.or(<[u8; 16]>::try_from(bytes).map(IpAddr::from));
+            ip.ok().map(|ip| ip.to_string())
+        }
+        _ => None,
     }
 }
 

@@ -61,7 +61,7 @@ pub async fn restart(
 ) -> Result<Progress, Failure> {
     if !manager.situation().state.founded() && *node == manager.name {
         return Err(FailureKind::Refused.because(format!(
-            "the manager of {node} has no record of the service; name another host, or restore its data directory"
+            "the manager of {node} has no record of the service; name another host, or check that its `data-directory` is right and mounted"
         )));
     }
     if !majority && *node != manager.name {

@@ -40,7 +40,7 @@ pub fn founder<'a>(
     let report = situation.seen.reports.get(&member.name);
     let report = report.ok_or("its agent does not answer")?;
     if report.sealed > situation.state.generation {
-        return Err("its agent belongs to a service that these managers have no record of; restore their data directories".into());
+        return Err("its agent belongs to a service that these managers have no record of; check that their `data-directory` is right and mounted".into());
     }
     let founder = Founder {
         name: member.name.clone(),

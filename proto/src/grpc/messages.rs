@@ -41,7 +41,7 @@ structs! {
     CommandRequest { command, actor, force, confirmed }
     Bookmark { seqno, epoch, source, event_id, commit_time }
     Connections { node, created, active }
-    ConnectorReport { name, pid, revision, stopping, writers, connections }
+    ConnectorReport { name, pid, revision, stopping, writers, connections, version, certificate_expiry }
     ConnectorView { name, report }
     CopyProgress { phase, bytes, expected }
     Copying { operation }

@@ -9,11 +9,9 @@ use crate::server::quoting::quote_name;
 use crate::server::words::Words;
 use crate::trouble::{Result, Trouble};
 use bytes::Bytes;
+use scheelite_binlog::Charset;
 
-/// The collations of big5, sjis, gbk, cp932 and gb18030, where a character can end in a backtick's byte.
-const DOUBLE_BYTE: [u16; 11] = [1, 84, 13, 88, 28, 87, 95, 96, 248, 249, 250];
-/// MariaDB numbers the NO PAD version of a collation this much higher.
-const NO_PAD: u16 = 1024;
+const BINARY_COLLATION: u16 = 63;
 
 /// `collation` tells the character set that the server will read `text` in.
 pub fn spell_out(
@@ -31,21 +29,23 @@ pub fn spell_out(
         account.extend([&b"@"[..], &quote_name(host)].concat());
     }
     let spelt = with_account(text, &account, dialect);
-    if may_lose_a_quote(&account, collation) && spelt != text {
+    if would_be_misread(&account, collation) && spelt != text {
         return Err(Trouble::Lasting(format!(
-            "it depends on the account {}, which cannot be quoted in the statement's character set",
+            "it depends on the account {}, which cannot be written in the statement's character set",
             String::from_utf8_lossy(&account)
         )));
     }
     Ok(spelt)
 }
 
-/// The account is in UTF-8, whatever the statement is in.
-fn may_lose_a_quote(account: &[u8], collation: Option<u16>) -> bool {
-    collation.is_some_and(|id| DOUBLE_BYTE.contains(&(id & !NO_PAD)))
-        && account
-            .windows(2)
-            .any(|it| matches!(it, [0x80..=0xff, b'`']))
+/// The account is in UTF-8, whatever the statement is in. In some character sets, such as gbk, its
+/// last letter would even swallow the closing quote.
+fn would_be_misread(account: &[u8], collation: Option<u16>) -> bool {
+    let reads_alike = |id| {
+        let read = Charset::of(id).and_then(|it| it.decode(account));
+        id == BINARY_COLLATION || read.is_some_and(|it| it.as_bytes() == account)
+    };
+    !account.is_ascii() && !collation.is_none_or(reads_alike)
 }
 
 fn with_account(text: &Bytes, account: &[u8], dialect: Dialect) -> Bytes {
@@ -195,7 +195,7 @@ mod tests {
     }
 
     #[test]
-    fn an_account_whose_quotes_could_be_misread_is_refused() {
+    fn an_account_that_would_be_misread_is_refused() {
         let (gbk, gbk_no_pad, utf8mb4) = (28, 1052, 45);
         let passes = |text: &'static str, user: &str, collation| {
             let invoker = Some((user.as_bytes(), &b"%"[..]));
@@ -205,6 +205,8 @@ mod tests {
         assert!(!passes(alter, "中", gbk) && !passes(alter, "中", gbk_no_pad));
         assert!(passes(alter, "中", utf8mb4) && passes(alter, "bob", gbk));
         assert!(passes("GRANT ALL ON a.* TO b", "中", gbk));
+        let (latin1, utf8mb4_uca1400) = (8, 2304);
+        assert!(!passes(alter, "josé", latin1) && passes(alter, "josé", utf8mb4_uca1400));
     }
 
     #[test]

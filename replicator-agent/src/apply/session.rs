@@ -9,7 +9,7 @@ use crate::server::dialect::{self, Dialect};
 use crate::server::quoting::quote_name;
 use crate::server::replay::{self, Target};
 use crate::server::words::Words;
-use crate::server::{Server, tracking};
+use crate::server::{Server, grants, tracking};
 use crate::trouble::{Result, Trouble};
 use mysql_async::{Conn, prelude::Queryable};
 use scheelite_binlog::{Gtid, Query, QueryKind};
@@ -261,6 +261,9 @@ impl<'a> Session<'a> {
                 Err(Trouble::lasting(
                     "LOAD DATA logged as a statement needs local_infile=ON on this server",
                 ))
+            }
+            (Some(code), 0) if grants::is_beyond_the_agent(text, code) => {
+                Err(grants::lack(&mut *self.side.lock().await, code).await?)
             }
             (None, 0) => Ok(()),
             (_, 0) => answer.tolerating(harmless_errors(text, self.target.dialect)),

@@ -55,6 +55,9 @@ pub async fn survey(agent: &Agent, conn: &mut Conn) -> Result<Survey> {
         },
         tracked: tungsten::is_ours(&tables),
         scheduler: found.is("event_scheduler", "ON"),
+        unalterable_events: (events.iter().filter_map(|event| event.enable().err()))
+            .map(|why| why.to_string())
+            .collect(),
         enabled_events: events.into_iter().map(|event| event.name).collect(),
         unfinished: Journal::open(agent).await?.is_begun(),
     })

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 /// A large server takes long to shut down, and to read its files when it starts.
 pub const LIMIT: Duration = Duration::from_secs(20 * 60);
+const REHEARSAL_LIMIT: Duration = Duration::from_secs(30);
 pub const LOOK_AGAIN: Duration = Duration::from_millis(100);
 const START_KEY: &str = "database-start-command";
 const STOP_KEY: &str = "database-stop-command";
@@ -28,6 +29,28 @@ pub fn ensure_configured(agent: &Agent) -> Result<()> {
     commands(agent).map(drop)
 }
 
+/// Finds out, while nothing is lost by it, whether the server can be stopped and started. Starting
+/// one that runs changes nothing, and takes the same rights.
+pub async fn rehearse(agent: &Agent) -> Result<()> {
+    let start = commands(agent)?.0;
+    ensure_stays_stopped(agent).await?;
+    if !agent.server()?.refresh().await?.online() {
+        return Ok(());
+    }
+    let trial = run(agent, START_KEY, &start);
+    within(REHEARSAL_LIMIT, "trying its start command", trial).await
+}
+
+async fn ensure_stays_stopped(agent: &Agent) -> Result<()> {
+    let activation = agent.server()?.activation.borrow().clone();
+    match activation {
+        Some(it) if it.may_hold_the_port().await => {
+            Err(Trouble::Lasting(format!("{}; {}", it.problem(), it.fix())))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Returns only once nothing can be using the server's files.
 pub async fn stop(agent: &Agent) -> Result<()> {
     let stop = async {
@@ -36,7 +59,7 @@ pub async fn stop(agent: &Agent) -> Result<()> {
         while !is_gone(agent, process).await? {
             tokio::time::sleep(LOOK_AGAIN).await;
         }
-        Ok(())
+        ensure_stays_stopped(agent).await
     };
     within(LIMIT, "waiting for its server to stop", stop).await
 }

@@ -142,6 +142,8 @@ pub fn is_committing(state: &str, statement: Option<&str>) -> bool {
 /// Of the server, or of the account.
 pub const TOO_MANY_CONNECTIONS: [u16; 2] = [1040, 1203];
 pub const ACCESS_DENIED: [u16; 3] = [1045, 1130, 1698];
+/// For want of a privilege on a schema, on everything, on a table, a column, a routine or an account.
+pub const CANNOT_GRANT: [u16; 7] = [1044, 1045, 1142, 1143, 1227, 1370, 1698];
 pub const UNKNOWN_DATABASE: u16 = 1049;
 pub const UNKNOWN_THREAD: u16 = 1094;
 /// Also while the session that is ending it still has it.

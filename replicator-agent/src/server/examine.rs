@@ -1,9 +1,11 @@
 //! What makes a server unfit for the service, each with its fix. Nothing is changed.
 
+use super::activation::Activation;
 use super::dialect::{self, Dialect, mariadb, mysql};
-use super::monitor::{binlog_dir, read_settings};
+use super::monitor::{files, read_settings};
 use super::{Server, binlog_status, preflight};
 use crate::certificates;
+use crate::store::ServerFiles;
 use crate::trouble::{Result, within};
 use mysql_async::{Conn, prelude::Queryable};
 use scheelite_proto::grpc::pb::{Examination, Flaw, ServerIdentity};
@@ -135,11 +137,20 @@ async fn settings(server: &Server, conn: &mut Conn, flaws: &mut Vec<Flaw>) -> Re
             flaws.extend(filters.iter().map(|it| flaw(it, fix)));
         }
     }
-    if let Some(dir) = binlog_dir(conn).await?
-        && let Err(error) = block_in_place(|| fs_err::read_dir(dir))
-    {
+    if let Some(files) = files(conn).await? {
+        on_this_host(&files, flaws).await;
+    }
+    Ok(())
+}
+
+async fn on_this_host(files: &ServerFiles, flaws: &mut Vec<Flaw>) {
+    if let Err(error) = block_in_place(|| fs_err::read_dir(&files.binlog_dir)) {
         let fix = "run the agent, and this check, as the server's user and on its host";
         flaws.push(flaw(format!("the binlog cannot be read: {error}"), fix));
     }
-    Ok(())
+    if let Some(activation) = files.pid_file.as_deref().and_then(Activation::of)
+        && activation.may_hold_the_port().await
+    {
+        flaws.push(flaw(activation.problem(), activation.fix()));
+    }
 }

@@ -3,7 +3,11 @@
 //! It replays DDL and grants, so it must hold whatever those use or give. It never reads or writes the
 //! server's files through SQL, so it has no `FILE`, and it stops the server only through a command.
 
-use super::dialect::Dialect;
+use super::dialect::{CANNOT_GRANT, Dialect};
+use super::quoting::quoted;
+use super::words::Words;
+use crate::trouble::{Result, Trouble};
+use mysql_async::{Conn, prelude::Queryable};
 
 const COMMON: &str = "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, REFERENCES, INDEX, ALTER, \
     CREATE TEMPORARY TABLES, LOCK TABLES, EXECUTE, CREATE VIEW, SHOW VIEW, CREATE ROUTINE, ALTER ROUTINE, EVENT, \
@@ -49,6 +53,24 @@ impl Dialect {
             .chain((!grants_on).then_some("GRANT OPTION"))
             .collect()
     }
+}
+
+/// Whether this error says that a replayed statement hands on more than the agent holds.
+pub fn is_beyond_the_agent(statement: &[u8], code: u16) -> bool {
+    CANNOT_GRANT.contains(&code) && Words::of(statement).is(0, &["GRANT", "REVOKE"])
+}
+
+/// In place of the server's own words, which read as if the password were wrong.
+pub async fn lack(conn: &mut Conn, code: u16) -> Result<Trouble> {
+    let account: Option<String> = conn.query_first("SELECT CURRENT_USER()").await?;
+    let account = account.unwrap_or_default();
+    let (user, host) = account.rsplit_once('@').unwrap_or((&account, "%"));
+    Ok(Trouble::Lasting(format!(
+        "ERROR {code}: it grants or revokes a privilege that the agent's account lacks. To give it all \
+         of them, run this as root on each server: SET sql_log_bin = 0; GRANT ALL ON *.* TO {}@{} WITH GRANT OPTION",
+        quoted(user),
+        quoted(host)
+    )))
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod vetting;
 
+use super::activation::Activation;
 use super::dialect::{self, Dialect, mariadb, mysql};
 use super::preflight::{self, Settings};
 use super::silence::{Probe, Silence};
@@ -43,6 +44,8 @@ enum Setback {
     Sql(Error),
     Unsupported(String),
     Silent,
+    /// Its process has ended, and systemd holds its port.
+    Vacant,
 }
 
 impl From<Error> for Setback {
@@ -110,8 +113,20 @@ async fn probe_patiently(
 ) -> Result<(Facts, Settings), Setback> {
     let mut tries = 0;
     loop {
-        let outcome = timeout(limit, probe(server, store, contact, answered)).await;
-        let outcome = outcome.unwrap_or(Err(Setback::Silent));
+        let activation = server.activation.borrow().clone();
+        let attempt = async |contact, answered| {
+            let outcome = timeout(limit, probe(server, store, contact, answered)).await;
+            outcome.unwrap_or(Err(Setback::Silent))
+        };
+        let outcome = match activation.filter(|_| contact.is_none()) {
+            None => attempt(&mut *contact, &mut *answered).await,
+            // To connect would start it again.
+            Some(it) if it.server_is_gone().await => Err(Setback::Vacant),
+            Some(it) => tokio::select! {
+                outcome = attempt(&mut *contact, &mut *answered) => outcome,
+                () = it.until_server_is_gone() => Err(Setback::Vacant),
+            },
+        };
         let Err(setback) = &outcome else {
             return outcome;
         };
@@ -206,6 +221,7 @@ async fn make_contact(mut conn: Conn, server: &Server, store: &Store) -> Result<
         let files = server_files(&basename, &pid_file, &data_dir);
         binlog_dir = Some(files.binlog_dir.clone());
         (server.directories).send_replace(vec![files.binlog_dir.clone(), data_dir.into()]);
+        (server.activation).send_replace(files.pid_file.as_deref().and_then(Activation::of));
         if files.pid_file.is_none() {
             tracing::warn!(
                 pid_file,
@@ -263,9 +279,13 @@ fn server_files(basename: &str, pid_file: &str, data_dir: &str) -> ServerFiles {
 
 /// None with no binlog.
 pub async fn binlog_dir(conn: &mut Conn) -> Result<Option<PathBuf>> {
+    Ok(files(conn).await?.map(|files| files.binlog_dir))
+}
+
+pub(super) async fn files(conn: &mut Conn) -> Result<Option<ServerFiles>> {
     let paths: Option<Paths> = conn.query_first(dialect::FILES).await?;
     Ok(paths.and_then(|(basename, _, pid_file, data_dir)| {
-        Some(server_files(&basename?, &pid_file, &data_dir).binlog_dir)
+        Some(server_files(&basename?, &pid_file, &data_dir))
     }))
 }
 
@@ -306,6 +326,7 @@ fn diagnose(setback: &Setback, silence: &Silence) -> Facts {
         Setback::Sql(error) => (ServerState::Unresponsive, error.to_string()),
         Setback::Unsupported(why) => (ServerState::Refusing, why.clone()),
         Setback::Silent => silence.diagnosis(),
+        Setback::Vacant => (ServerState::Stopped, "its process has ended".into()),
     };
     let report = ServerReport {
         state,

@@ -1,8 +1,9 @@
 //! From what the hosts said to findings and their fixes. No I/O.
 
+use scheelite_cctrl::one_line;
 use scheelite_config::{Config, tls::expiry_warning};
 use scheelite_proto::grpc::pb::{Examination, Flaw, Introduction, ServerIdentity};
-use scheelite_proto::{NodeName, Timestamp};
+use scheelite_proto::{ConnectorView, NodeName, ServiceView, Timestamp};
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -15,6 +16,10 @@ pub struct Seen {
     pub daemons: Vec<(&'static str, String, anyhow::Result<Answer>)>,
     pub examination: Option<Examination>,
     pub closed_port: Option<String>,
+    /// Why its replicator has stopped. It is on one line, where `diag` can find the row data in it.
+    pub fault: Option<String>,
+    /// As the managers hear it.
+    pub connector: Option<ConnectorView>,
     pub certificate_expiry: Option<Timestamp>,
 }
 
@@ -36,12 +41,19 @@ impl Seen {
             daemons: Vec::new(),
             examination: None,
             closed_port: None,
+            fault: None,
+            connector: None,
             certificate_expiry: None,
         }
     }
 
     fn server(&self) -> Option<&ServerIdentity> {
         self.examination.as_ref()?.server.as_ref()
+    }
+
+    fn versions(&self) -> impl Iterator<Item = &str> {
+        let connector = self.connector.iter().flat_map(|it| &it.report);
+        (self.answers().map(|it| &*it.introduction.version)).chain(connector.map(|it| &*it.version))
     }
 
     fn answers(&self) -> impl Iterator<Item = &Answer> {
@@ -55,13 +67,21 @@ impl fmt::Display for Seen {
             Ok(it) => format!("{kind} {}", it.introduction.version),
             Err(_) => format!("no {kind}"),
         });
+        let connector = self.connector.as_ref().map(|it| match &it.report {
+            Some(report) => format!("connector {}", report.version),
+            None => "no connector".into(),
+        });
         let server = self
             .server()
             .map(|it| format!("{} {}", it.family, it.version));
         let certificate = self
             .certificate_expiry
             .map(|it| format!("certificate until {}", it.date()));
-        let parts: Vec<_> = daemons.chain(server).chain(certificate).collect();
+        let parts: Vec<_> = daemons
+            .chain(connector)
+            .chain(server)
+            .chain(certificate)
+            .collect();
         write!(f, "{}: {}", self.name, parts.join(", "))
     }
 }
@@ -89,6 +109,23 @@ pub fn unexamined(cause: anyhow::Error) -> Examination {
     }
 }
 
+/// Adds what only the managers know. A connector has a line of its own, even on a member's host.
+pub fn with_view(mut hosts: Vec<Seen>, view: Option<ServiceView>) -> Vec<Seen> {
+    let Some(view) = view else {
+        return hosts;
+    };
+    for seen in &mut hosts {
+        let node = view.nodes.iter().find(|it| it.name == seen.name);
+        seen.fault = node.and_then(|it| Some(one_line(&it.agent.as_ref()?.fault()?.message)));
+    }
+    hosts.extend(view.connectors.iter().map(|it| Seen {
+        certificate_expiry: it.report.as_ref().and_then(|it| it.certificate_expiry),
+        connector: Some(it.clone()),
+        ..Seen::of(&it.name)
+    }));
+    hosts
+}
+
 pub fn findings(config: &Config, hosts: &[Seen], now: Timestamp) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (index, seen) in hosts.iter().enumerate() {
@@ -99,8 +136,7 @@ pub fn findings(config: &Config, hosts: &[Seen], now: Timestamp) -> Vec<Finding>
             flaw,
         }));
     }
-    let answers = hosts.iter().flat_map(Seen::answers);
-    let versions: BTreeSet<_> = answers.map(|it| &*it.introduction.version).collect();
+    let versions: BTreeSet<_> = hosts.iter().flat_map(Seen::versions).collect();
     let mixed = (versions.len() > 1).then(|| {
         let problem = format!(
             "the daemons have the versions {}",
@@ -154,12 +190,29 @@ fn own_flaws(seen: &Seen, now: Timestamp) -> impl Iterator<Item = Flaw> {
             "connectors need that port: set bind_address in my.cnf, and open it",
         )
     });
+    let stopped = seen.fault.as_ref().map(|fault| {
+        let fix = format!(
+            "do as that says; `trepctl -host {} status` has more",
+            seen.name
+        );
+        flaw(format!("its replicator has stopped: {fault}"), &fix)
+    });
+    let unheard = seen
+        .connector
+        .iter()
+        .filter(|it| it.report.is_none())
+        .map(|_| {
+            let fix = "start scheelite-connector there, and let it reach the managers' port";
+            flaw("the managers do not hear its connector".into(), fix)
+        });
     let examined = seen.examination.iter().flat_map(|it| it.flaws.clone());
     silent
         .chain(skewed)
         .chain(expiring)
         .chain(examined)
         .chain(closed)
+        .chain(stopped)
+        .chain(unheard)
 }
 
 fn mismatches(seen: &Seen, earlier: &[Seen]) -> Vec<Flaw> {
