@@ -13,7 +13,8 @@ trap tidy EXIT
 # Unoptimised, so that the dependencies are not built again.
 install=(cargo install --quiet --locked --debug --target-dir "${CARGO_TARGET_DIR:-target}")
 "${install[@]}" --root "$scratch/path" --path .
-"${install[@]}" --root "$scratch/git" --git "file://$PWD" --rev "$(git rev-parse HEAD)" scheelite
+# With the same profile, cargo would take what it has just built for the folder.
+"${install[@]}" --config profile.dev.debug=false --root "$scratch/git" --git "file://$PWD" --rev "$(git rev-parse HEAD)" scheelite
 for source in src/bin/*.rs; do
     for root in path git; do
         "$scratch/$root/bin/$(basename "$source" .rs)" --version
