@@ -10,6 +10,10 @@ const COUNTS: &str =
     (SELECT COUNT(*) FROM information_schema.schema_privileges WHERE grantee LIKE '%reader%'),
     (SELECT COUNT(*) FROM mysql.user WHERE user = 'stray')";
 
+/// As awkward as the dump tools can take.
+const SCHEMA: &str = "`-a ``b; #$e`";
+const SOME_DAY: &str = "ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' DO SELECT 1";
+
 fn tprovision(cluster: &Cluster, node: &str, flags: &str) -> Command {
     let mut tprovision = command(env!("CARGO_BIN_EXE_tprovision"));
     tprovision.arg("-conf").arg(cluster.config_file(node));
@@ -21,7 +25,7 @@ fn tprovision(cluster: &Cluster, node: &str, flags: &str) -> Command {
 fn create_objects(cluster: &Cluster) {
     let (name, mut root) = (awkward(""), cluster.root("db1"));
     root.run(&format!(
-        "CREATE DATABASE {name}; USE {name}; CREATE TABLE {name} ({name} INT PRIMARY KEY, b BLOB, v VARCHAR(9));
+        "CREATE DATABASE {SCHEMA}; USE {SCHEMA}; CREATE TABLE {name} ({name} INT PRIMARY KEY, b BLOB, v VARCHAR(9));
          INSERT INTO {name} VALUES (1, X'00ff5c27', 'ż😀');
          CREATE VIEW w AS SELECT {name} FROM {name}; CREATE PROCEDURE p() SELECT 1;
          CREATE USER reader@'127.0.0.1' IDENTIFIED BY 'x'; GRANT SELECT ON app.* TO reader@'127.0.0.1'"
@@ -30,17 +34,16 @@ fn create_objects(cluster: &Cluster) {
     root.run(&format!(
         "CREATE TRIGGER g BEFORE INSERT ON {name} FOR EACH ROW SET NEW.v = 'set'"
     ));
-    // mariadb-dump fails on an event whose schema has a quote or a backslash in its name.
-    root.run("CREATE EVENT app.e ON SCHEDULE EVERY 1 DAY STARTS '2037-01-01' DO SELECT 1");
+    root.run(&format!("CREATE EVENT e {SOME_DAY}"));
 }
 
 /// Makes the replica differ in every kind of object, so that only a whole copy mends it.
 fn spoil(cluster: &Cluster, node: &str) {
     cluster.wait_until_caught_up(node);
-    let [name, stray] = ["", " stray"].map(awkward);
+    let stray = awkward(" stray");
     cluster.root(node).run(&format!(
-        "CREATE DATABASE {stray}; SET sql_log_bin = 0; DROP DATABASE {name};
-         DROP EVENT app.e; DROP USER reader@'127.0.0.1'; CREATE USER stray"
+        "CREATE DATABASE {stray}; SET sql_log_bin = 0; DROP DATABASE {SCHEMA};
+         DROP USER reader@'127.0.0.1'; CREATE USER stray"
     ));
 }
 
@@ -66,6 +69,13 @@ fn each_method_copies_a_primary_and_a_replica_under_load() {
     refused("db1", "-s db2 -y").says("db1 is the primary");
     refused("db2", "-s db1").says("not confirmed");
     refused("db2", &format!("-y -m {foreign}")).says("nothing was changed");
+    let (undumpable, mut root) = (awkward(""), cluster.root("db1"));
+    root.run(&format!(
+        "CREATE DATABASE {undumpable}; CREATE EVENT {undumpable}.f {SOME_DAY}"
+    ));
+    (refused("db2", "-s db1 -y -m mysqldump").says("use a physical method"))
+        .says("nothing was changed");
+    root.run(&format!("DROP DATABASE {undumpable}"));
 
     spoil(&cluster, "db2");
     let run = Run::of(&mut tprovision(

@@ -3,7 +3,7 @@
 //! The target's server connects to its own agent, and the source's agent to its own server. So the
 //! agent's account needs no login from other hosts, and no further port is open between them.
 
-use super::{Job, lifecycle, source};
+use super::{Job, dump, lifecycle, source};
 use crate::server::{dialect, quoting::literal};
 use crate::trouble::{Result, Trouble, within};
 use futures::stream::{FuturesUnordered, StreamExt};
@@ -29,6 +29,9 @@ const PLUGIN: &str = "SELECT 1 FROM information_schema.plugins WHERE plugin_name
 const NOT_INNODB: &str = "SELECT CONCAT(table_schema, '.', table_name) FROM information_schema.tables \
     WHERE engine NOT IN ('InnoDB', 'BLACKHOLE', 'FEDERATED') \
     AND table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema') LIMIT 1";
+/// The plugin drops the target's schemas and tables with statements in which it does not escape their names.
+const WITH_BACKTICKS: &str = "SELECT schema_name FROM information_schema.schemata WHERE schema_name LIKE '%`%' \
+    UNION SELECT table_schema FROM information_schema.tables WHERE table_name LIKE '%`%'";
 
 pub async fn install_plugin(conn: &mut Conn) -> Result<()> {
     if conn.query_first::<u8, _>(PLUGIN).await?.is_some() {
@@ -52,6 +55,7 @@ pub async fn ensure_can_give(conn: &mut Conn) -> Result<()> {
 /// On the target. Gives the copy's place in its source's binlog.
 pub async fn receive(job: &Job<'_>) -> Result<BinlogPosition> {
     let mut conn = job.clear_the_way().await?;
+    dump::drop_schemas(&mut conn, WITH_BACKTICKS).await?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let door = listener.local_addr()?;
     let process = lifecycle::process_id(job.agent).await?;

@@ -7,7 +7,7 @@ use super::source::{self, Import, Outbox};
 use crate::agent::Agent;
 use crate::errant::Footprint;
 use crate::server::dialect::{Dialect, mysql};
-use crate::server::quoting::quote_name;
+use crate::server::quoting::{quote_name, quoted};
 use crate::server::{self, Server, binlog_files, depose, words::Words};
 use crate::trouble::{Result, Trouble};
 use mysql_async::{Conn, prelude::Queryable};
@@ -45,7 +45,7 @@ const USER_SCHEMAS: &str = "SELECT schema_name FROM information_schema.schemata 
 const WAITING_LOCK: &str = "SELECT id FROM information_schema.processlist \
     WHERE user = ? AND info LIKE 'FLUSH%TABLES%' AND time >= 2";
 
-pub fn dumper(installation: &Installation) -> Result<PathBuf> {
+fn dumper(installation: &Installation) -> Result<PathBuf> {
     installation.program(match installation.dialect() {
         Dialect::MariaDb => &["mariadb-dump"],
         Dialect::MySql => &["mysqldump"],
@@ -57,6 +57,24 @@ pub fn loader(installation: &Installation) -> Result<PathBuf> {
         Dialect::MariaDb => &["mariadb"],
         Dialect::MySql => &["mysql"],
     })
+}
+
+/// The tools escape a schema's name once too often when they turn to its stored code, and fail.
+pub async fn ensure_can_give(installation: &Installation, conn: &mut Conn) -> Result<()> {
+    dumper(installation)?;
+    let schemas = match installation.dialect() {
+        Dialect::MariaDb => "SELECT DISTINCT event_schema FROM information_schema.events",
+        Dialect::MySql => USER_SCHEMAS,
+    };
+    let schemas: Vec<String> = conn.query(schemas).await?;
+    let escaped = ['\'', '"', '\\', '\n', '\r'];
+    match schemas.iter().find(|name| name.contains(escaped)) {
+        None => Ok(()),
+        Some(name) => Err(Trouble::Lasting(format!(
+            "its dump tool fails on the name of the schema {}; use a physical method",
+            quoted(name)
+        ))),
+    }
 }
 
 /// On the source. Gives the dump's coordinates.
@@ -180,13 +198,19 @@ pub async fn receive(job: &Job<'_>) -> Result<BinlogPosition> {
     Ok(FromWire::from_wire(end.coordinates.unwrap_or_default())?)
 }
 
-async fn erase(conn: &mut Conn) -> Result<()> {
+/// Those that `query` names.
+pub async fn drop_schemas(conn: &mut Conn, query: &str) -> Result<()> {
     conn.query_drop("SET SESSION foreign_key_checks = 0")
         .await?;
-    for schema in conn.query::<Vec<u8>, _>(USER_SCHEMAS).await? {
+    for schema in conn.query::<Vec<u8>, _>(query).await? {
         let statement = [&b"DROP DATABASE "[..], &quote_name(&schema)].concat();
         conn.query_drop(statement).await?;
     }
+    Ok(())
+}
+
+async fn erase(conn: &mut Conn) -> Result<()> {
+    drop_schemas(conn, USER_SCHEMAS).await?;
     let uses_gtids = server::replay::Target::of(conn, false).await?.uses_gtids;
     if Dialect::of(conn) == Dialect::MySql && uses_gtids {
         // The dump brings its source's GTIDs. No file name comes round again, as the history names some.

@@ -27,7 +27,7 @@ pub async fn offer(agent: &Agent, method: Method) -> Result<pb::Donor> {
     let installation = Installation::of(&mut conn).await?;
     installation.ensure_has(method)?;
     match method {
-        Method::Dump => drop(dump::dumper(&installation)?),
+        Method::Dump => dump::ensure_can_give(&installation, &mut conn).await?,
         Method::Backup => backup::ensure_can_give(&installation)?,
         Method::Clone => clone::ensure_can_give(&mut conn).await?,
     }
