@@ -59,7 +59,7 @@ pub struct Server {
     /// Those that it writes to, as it last told.
     pub directories: watch::Sender<Vec<PathBuf>>,
     /// Of the run of the server that it last reached.
-    pub activation: watch::Sender<Option<activation::Activation>>,
+    pub supervision: watch::Sender<Option<activation::Supervision>>,
     pub newest_binlog: watch::Sender<Option<PathBuf>>,
     /// The run of the server that was opened for writes and has not been closed since.
     pub opened: watch::Sender<Option<Incarnation>>,
@@ -99,7 +99,7 @@ impl Server {
             facts: watch::Sender::default(),
             warnings: watch::Sender::default(),
             directories: watch::Sender::default(),
-            activation: watch::Sender::default(),
+            supervision: watch::Sender::default(),
             newest_binlog: watch::Sender::default(),
             opened: watch::Sender::default(),
             dump_packets: Arc::default(),

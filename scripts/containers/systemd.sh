@@ -35,14 +35,15 @@ refused() {
 
 # The commands under this numbered step of what `init` printed.
 step() {
-    sed -n "/^$1\. /,/^[0-9]/s/^     //p" "$CHECK_SCRATCH/steps"
+    sed -n "/^$1\. /,/^[0-9]/s/^     //p" "$CHECK_SCRATCH/steps" | grep . || echo "echo 'there is no step $1'; false"
 }
 
 # systemd gets the container's own control group, and may mount what the units' hardening needs.
+# The server gets the capability that it has on a real host, which hides much of it from the agent.
 # The units that would set things in the kernel are masked, since that is this machine's.
 boot() {
     docker run --detach --name "$name-$1" --hostname "$1" --network "$name" --network-alias "$1" \
-        --cap-add SYS_ADMIN --security-opt apparmor=unconfined --cgroupns private --stop-signal SIGRTMIN+3 \
+        --cap-add SYS_ADMIN --cap-add IPC_LOCK --security-opt apparmor=unconfined --cgroupns private --stop-signal SIGRTMIN+3 \
         --env container=docker --tmpfs /run --volume /var/lib/mysql \
         --volume "$CHECK_SCRATCH/scheelite.deb:/scheelite.deb:ro" "$BASE_IMAGE" sh -ec '
             systemctl --quiet mask getty.target systemd-binfmt systemd-modules-load systemd-sysctl
@@ -66,6 +67,8 @@ on $connector scheelite init --server mariadb --members db1,db2,db3 --connectors
 for host in "${members[@]}" $connector; do
     on $connector tar -C "scheelite-setup/hosts/$host" -c . | docker exec --interactive "$name-$host" tar -x -C /etc/scheelite
     on "$host" sh -ec "$(step 1)"
+    # An agent must restart within it, however slow this machine is.
+    on "$host" sh -ec 'echo "silence-timeout = 10s" >>/etc/scheelite/scheelite.ini'
 done
 for host in "${members[@]}"; do
     on "$host" sh -ec "$(step 2)"
@@ -83,6 +86,7 @@ done
 on $connector sh -ec "$(step 3 | tail -n 1)"
 on db2 sh -ec "$(step 4 | head -n 1)"
 refused db2 'systemctl disable --now mariadb.socket' scheelite check
+on db1 grep --quiet '^CapPrm:.*[1-9]' "/proc/$(on db1 systemctl show --value --property MainPID mariadb)/status"
 on db1 mariadb -e "CREATE DATABASE app; CREATE USER app IDENTIFIED BY 'app'; GRANT ALL ON app.* TO app"
 start_ledger
 

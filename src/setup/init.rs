@@ -142,8 +142,9 @@ impl Init {
                 way_out()
             );
             servers.all_privileges |= earlier.all_privileges;
+            fs_err::remove_file(&file)?;
         }
-        fs_err::write(file, serde_json::to_string(&servers)? + "\n")?;
+        write_private(&file, &(serde_json::to_string(&servers)? + "\n"))?;
         Ok(servers)
     }
 

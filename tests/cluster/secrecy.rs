@@ -82,7 +82,11 @@ fn the_agents_work_over_tls_with_the_grants_and_the_password_file_from_init() {
     cluster.cctrl("wait db2 caught-up; wait db3 caught-up; cluster check");
     cluster.on("db2", "tprovision -y -m mysqldump");
     cluster.on("db3", "tprovision -y");
-    mend_a_grant_of_more_than_the_agents_hold(&cluster);
+    cluster.root("db1").run("CREATE USER boss@localhost");
+    for rights in ["ALL ON *.*", "PROXY ON ann@'%'"] {
+        (cluster.root("db1")).run(&format!("GRANT {rights} TO boss@localhost"));
+        mend_a_grant_of_more_than_the_agents_hold(&cluster);
+    }
     cluster.cctrl("switch to db2");
     ledger.wait_for_more(20);
     cluster.sandbox("kill db2 database");
@@ -93,11 +97,11 @@ fn the_agents_work_over_tls_with_the_grants_and_the_password_file_from_init() {
 
 /// With the statement that the replicas' error gives.
 fn mend_a_grant_of_more_than_the_agents_hold(cluster: &Cluster) {
-    (cluster.root("db1")).run("CREATE USER boss@localhost; GRANT ALL ON *.* TO boss@localhost");
-    wait_for_fault(cluster, "db2");
-    wait_for_fault(cluster, "db3");
+    wait_until("both replicas have stopped", || {
+        let check = cluster.try_on("db1", "scheelite check");
+        check.stdout.matches("its replicator has stopped").count() == 2
+    });
     let check = (cluster.try_on("db1", "scheelite check").exits(1))
-        .says("on db3: its replicator has stopped")
         .says("a privilege that the agent's account lacks");
     let (_, advice) = check.stdout.split_once("on each server: ").unwrap();
     let (statements, _) = advice.split_once(". Remove the cause").unwrap();

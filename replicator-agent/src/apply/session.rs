@@ -263,7 +263,7 @@ impl<'a> Session<'a> {
                 ))
             }
             (Some(code), 0) if grants::is_beyond_the_agent(text, code) => {
-                Err(grants::lack(&mut *self.side.lock().await, code).await?)
+                Err(grants::lack(&mut *self.side.lock().await, text, code).await?)
             }
             (None, 0) => Ok(()),
             (_, 0) => answer.tolerating(harmless_errors(text, self.target.dialect)),

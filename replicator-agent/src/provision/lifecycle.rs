@@ -42,13 +42,17 @@ pub async fn rehearse(agent: &Agent) -> Result<()> {
 }
 
 async fn ensure_stays_stopped(agent: &Agent) -> Result<()> {
-    let activation = agent.server()?.activation.borrow().clone();
-    match activation {
-        Some(it) if it.may_hold_the_port().await => {
-            Err(Trouble::Lasting(format!("{}; {}", it.problem(), it.fix())))
-        }
-        _ => Ok(()),
+    let supervision = agent.server()?.supervision.borrow().clone();
+    if let Some(supervision) = supervision
+        && let Some(socket) = supervision.socket().await
+    {
+        return Err(Trouble::Lasting(format!(
+            "{}; {}",
+            socket.problem(),
+            socket.fix()
+        )));
     }
+    Ok(())
 }
 
 /// Returns only once nothing can be using the server's files.

@@ -1,4 +1,4 @@
-//! A server that systemd has started through a socket unit, as Debian's package of MariaDB does.
+//! A server that systemd starts through a socket unit, as Debian's package of MariaDB does.
 //!
 //! The unit keeps the port open while the server is down. So a connection to a dead server is not
 //! refused but hangs, and one to a server that was stopped on purpose starts it again.
@@ -11,55 +11,68 @@ use tokio::task::block_in_place;
 use tokio::time::{sleep, timeout};
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(2);
-const LOOK_AGAIN: Duration = Duration::from_millis(50);
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
+/// One run of a server under systemd.
 #[derive(Clone)]
-pub struct Activation {
-    unit: String,
+pub struct Supervision {
+    service: String,
     process: u32,
 }
 
-impl Activation {
-    /// Of the server that runs now.
+/// The name of an active socket unit.
+pub struct Socket(String);
+
+impl Supervision {
+    /// Of the server that runs now. Its control group tells, since the server may hold a
+    /// capability, and the agent may then read little else about it.
     pub fn of(pid_file: &Path) -> Option<Self> {
         let process = process::id(pid_file)?;
-        let file = format!("/proc/{process}/environ");
-        let environment = block_in_place(|| std::fs::read(file)).ok()?;
-        let unit = unit_named_in(&String::from_utf8_lossy(&environment), process)?;
-        Some(Self { unit, process })
+        let groups = block_in_place(|| std::fs::read_to_string(format!("/proc/{process}/cgroup")));
+        let service = service_in(&groups.ok()?)?.to_owned();
+        Some(Self { service, process })
     }
 
-    /// The unit can be stopped under a server that goes on running. It counts as there until
-    /// systemd says that it is not.
-    pub async fn may_hold_the_port(&self) -> bool {
-        let state = property(&self.unit, "ActiveState").await;
-        !matches!(state.as_deref(), Some("inactive" | "failed"))
+    /// It can be stopped under a server that goes on running.
+    pub async fn socket(&self) -> Option<Socket> {
+        let triggers = property(&self.service, "TriggeredBy").await?;
+        for unit in triggers.split(' ').filter(|it| it.ends_with(".socket")) {
+            let state = property(unit, "ActiveState").await;
+            if !matches!(state.as_deref(), Some("inactive" | "failed")) {
+                return Some(Socket(unit.into()));
+            }
+        }
+        None
     }
 
-    /// The process that was seen has ended, and systemd says that it has started no other.
-    pub async fn server_is_gone(&self) -> bool {
-        let main_process = async {
-            let service = property(&self.unit, "Triggers").await?;
-            property(&service, "MainPID").await
-        };
-        process::has_ended(self.process)
-            && main_process.await.as_deref() == Some("0")
-            && self.may_hold_the_port().await
-    }
-
-    pub async fn until_server_is_gone(&self) {
-        while !self.server_is_gone().await {
+    /// Ends once the process has ended, systemd has started no other, and a socket unit has the port.
+    /// It waits first, so that systemd is not asked where a connection is simply refused.
+    pub async fn until_only_a_socket_is_left(&self) {
+        loop {
             sleep(LOOK_AGAIN).await;
+            if process::has_ended(self.process)
+                && property(&self.service, "MainPID").await.as_deref() == Some("0")
+                && self.socket().await.is_some()
+            {
+                return;
+            }
         }
     }
+}
 
+impl Socket {
     pub fn problem(&self) -> String {
-        let unit = &self.unit;
-        format!("{unit} would start the server again whenever it is stopped")
+        format!(
+            "{} would start the server again whenever it is stopped",
+            self.0
+        )
     }
 
     pub fn fix(&self) -> String {
-        format!("run `systemctl disable --now {}`", self.unit)
+        format!(
+            "run `systemctl disable --now {}`, and give my.cnf a bind_address that connectors reach",
+            self.0
+        )
     }
 }
 
@@ -69,20 +82,22 @@ async fn property(unit: &str, name: &str) -> Option<String> {
     let answer = timeout(ANSWER_LIMIT, question.kill_on_drop(true).output());
     let answer = answer.await.ok()?.ok()?;
     let value = String::from_utf8_lossy(&answer.stdout).trim().to_owned();
-    (answer.status.success() && !value.is_empty()).then_some(value)
+    answer.status.success().then_some(value)
 }
 
-/// The variables count only for the process that they name, and not for its children.
-fn unit_named_in(environment: &str, id: u32) -> Option<String> {
-    let value = |name| environment.split('\0').find_map(|it| it.strip_prefix(name));
-    let names = value("LISTEN_FDNAMES=").filter(|_| value("LISTEN_PID=") == Some(&id.to_string()));
-    names?.split(':').next().map(String::from)
+/// Any other service has merely started the server among other things.
+fn service_in(control_groups: &str) -> Option<&str> {
+    let mut names = control_groups
+        .lines()
+        .filter_map(|it| it.rsplit('/').next());
+    names.find(|it| {
+        it.ends_with(".service") && (it.starts_with("mariadb") || it.starts_with("mysql"))
+    })
 }
 
 #[test]
-fn a_unit_counts_only_for_the_process_that_it_started() {
-    let environment = "A=b\0LISTEN_PID=12\0LISTEN_FDNAMES=mariadb.socket:mariadb.socket\0";
-    assert_eq!(unit_named_in(environment, 12).unwrap(), "mariadb.socket");
-    assert_eq!(unit_named_in(environment, 1), None);
-    assert_eq!(unit_named_in("A=b\0", 12), None);
+fn only_a_servers_own_service_counts() {
+    let groups = "3:cpu:/\n0::/system.slice/system-mariadb.slice/mariadb@a.service\n";
+    assert_eq!(service_in(groups), Some("mariadb@a.service"));
+    assert_eq!(service_in("0::/system.slice/ssh.service\n"), None);
 }

@@ -1,6 +1,6 @@
 //! What makes a server unfit for the service, each with its fix. Nothing is changed.
 
-use super::activation::Activation;
+use super::activation::Supervision;
 use super::dialect::{self, Dialect, mariadb, mysql};
 use super::monitor::{files, read_settings};
 use super::{Server, binlog_status, preflight};
@@ -148,9 +148,9 @@ async fn on_this_host(files: &ServerFiles, flaws: &mut Vec<Flaw>) {
         let fix = "run the agent, and this check, as the server's user and on its host";
         flaws.push(flaw(format!("the binlog cannot be read: {error}"), fix));
     }
-    if let Some(activation) = files.pid_file.as_deref().and_then(Activation::of)
-        && activation.may_hold_the_port().await
+    if let Some(supervision) = files.pid_file.as_deref().and_then(Supervision::of)
+        && let Some(socket) = supervision.socket().await
     {
-        flaws.push(flaw(activation.problem(), activation.fix()));
+        flaws.push(flaw(socket.problem(), socket.fix()));
     }
 }

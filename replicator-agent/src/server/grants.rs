@@ -61,13 +61,17 @@ pub fn is_beyond_the_agent(statement: &[u8], code: u16) -> bool {
 }
 
 /// In place of the server's own words, which read as if the password were wrong.
-pub async fn lack(conn: &mut Conn, code: u16) -> Result<Trouble> {
+pub async fn lack(conn: &mut Conn, statement: &[u8], code: u16) -> Result<Trouble> {
     let account: Option<String> = conn.query_first("SELECT CURRENT_USER()").await?;
     let account = account.unwrap_or_default();
     let (user, host) = account.rsplit_once('@').unwrap_or((&account, "%"));
+    let rights = match Words::of(statement).is(1, &["PROXY"]) {
+        true => "PROXY ON ''@''",
+        false => "ALL ON *.*",
+    };
     Ok(Trouble::Lasting(format!(
-        "ERROR {code}: it grants or revokes a privilege that the agent's account lacks. To give it all \
-         of them, run this as root on each server: SET sql_log_bin = 0; GRANT ALL ON *.* TO {}@{} WITH GRANT OPTION",
+        "ERROR {code}: it grants or revokes a privilege that the agent's account lacks. To mend that, \
+         run this as root on each server: SET sql_log_bin = 0; GRANT {rights} TO {}@{} WITH GRANT OPTION",
         quoted(user),
         quoted(host)
     )))

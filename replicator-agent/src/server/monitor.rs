@@ -2,7 +2,7 @@
 
 mod vetting;
 
-use super::activation::Activation;
+use super::activation::Supervision;
 use super::dialect::{self, Dialect, mariadb, mysql};
 use super::preflight::{self, Settings};
 use super::silence::{Probe, Silence};
@@ -113,19 +113,12 @@ async fn probe_patiently(
 ) -> Result<(Facts, Settings), Setback> {
     let mut tries = 0;
     loop {
-        let activation = server.activation.borrow().clone();
-        let attempt = async |contact, answered| {
-            let outcome = timeout(limit, probe(server, store, contact, answered)).await;
-            outcome.unwrap_or(Err(Setback::Silent))
-        };
-        let outcome = match activation.filter(|_| contact.is_none()) {
-            None => attempt(&mut *contact, &mut *answered).await,
-            // To connect would start it again.
-            Some(it) if it.server_is_gone().await => Err(Setback::Vacant),
-            Some(it) => tokio::select! {
-                outcome = attempt(&mut *contact, &mut *answered) => outcome,
-                () = it.until_server_is_gone() => Err(Setback::Vacant),
-            },
+        let vacant = until_vacant(server, contact.is_none());
+        let outcome = tokio::select! {
+            outcome = timeout(limit, probe(server, store, contact, answered)) => {
+                outcome.unwrap_or(Err(Setback::Silent))
+            }
+            () = vacant => Err(Setback::Vacant),
         };
         let Err(setback) = &outcome else {
             return outcome;
@@ -136,6 +129,15 @@ async fn probe_patiently(
         if !unclear || tries == TRIES {
             return outcome;
         }
+    }
+}
+
+/// Only a new connection can be left waiting at a port that has no server.
+async fn until_vacant(server: &Server, connecting: bool) {
+    let supervision = server.supervision.borrow().clone();
+    match supervision.filter(|_| connecting) {
+        Some(it) => it.until_only_a_socket_is_left().await,
+        None => std::future::pending().await,
     }
 }
 
@@ -221,7 +223,7 @@ async fn make_contact(mut conn: Conn, server: &Server, store: &Store) -> Result<
         let files = server_files(&basename, &pid_file, &data_dir);
         binlog_dir = Some(files.binlog_dir.clone());
         (server.directories).send_replace(vec![files.binlog_dir.clone(), data_dir.into()]);
-        (server.activation).send_replace(files.pid_file.as_deref().and_then(Activation::of));
+        (server.supervision).send_replace(files.pid_file.as_deref().and_then(Supervision::of));
         if files.pid_file.is_none() {
             tracing::warn!(
                 pid_file,
